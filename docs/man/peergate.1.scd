@@ -66,6 +66,10 @@ is *audit* or *allow*.
 *--log-paths*
 	Put the path of an inspected request in its event, without the query.
 
+*--backend* _NAME_
+	Confine the command with *kernel*, *namespace* or *proxy*, and not with the
+	first that works here and can enforce the policy.
+
 *--user* _USER_[:_GROUP_]
 	Run as this user, and not as the one behind sudo.
 
@@ -114,8 +118,8 @@ Wildcards and private addresses are only suggested, in comments.
 *--consumer* _NAME_
 	Whose events to read, if _LOG_ has several consumers.
 
-As for *run*: *--fail-on-deny*, *--log*, *--log-paths*, *--user*, *--expose*,
-*--writable*, *--dns*, *--upstream-ca*.
+As for *run*: *--backend*, *--fail-on-deny*, *--log*, *--log-paths*, *--user*,
+*--expose*, *--writable*, *--dns*, *--upstream-ca*.
 
 # LIVE APPROVAL
 

@@ -22,6 +22,7 @@
 #define DNS_SERVER(field)       INTO(field, struct dns_server, value_dns_server)
 #define ADDRESS_AND_PORT(field) INTO(field, struct dns_server, value_address_and_port)
 #define METHOD(field)           INTO(field, struct method_name, value_method)
+#define BACKEND(field)          INTO(field, const char *, value_backend)
 #define LOG_LEVEL(field)        INTO(field, enum log_level, value_log_level)
 #define TEXT_LIST(field)        INTO(field, struct array, value_text_list)
 #define ADDRESS_LIST(field)     INTO(field, struct array, value_address_list)
@@ -62,6 +63,8 @@
      TEXT(oci.consumer)}
 
 #define LAUNCH_OPTIONS                                                                             \
+    {"backend", "NAME", "kernel, namespace or proxy (default: the first that will do)",            \
+     BACKEND(run.backend), ONCE},                                                                  \
     {"fail-on-deny", NULL, "exit with 3 if anything was denied", FLAG(run.fail_on_deny)},          \
     LOG_OPTION(run.log, ONCE),                                                                     \
     LOG_PATHS_OPTION(run.log_paths),                                                               \

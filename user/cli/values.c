@@ -7,6 +7,7 @@
 #include "control/approval/grants.h"
 #include "control/runs.h"
 #include "policy/eval/request.h"
+#include "run/backend/table.h"
 #include "util/array.h"
 #include "util/text.h"
 
@@ -57,6 +58,13 @@ static int parse_run_name(const char *option, const char *text, void *field, str
             "up to 63 letters, digits, \".\", \"_\" and \"-\" that are no number and "
             "no option",
             error);
+    return parse_text(option, text, field, error);
+}
+
+static int parse_backend(const char *option, const char *text, void *field, struct error *error)
+{
+    if (!backend_name_is_valid(text))
+        return value_refuse(option, text, "kernel, namespace or proxy", error);
     return parse_text(option, text, field, error);
 }
 
@@ -152,6 +160,7 @@ const struct value_type value_text = {.parse = parse_text};
 const struct value_type value_pid = {.parse = parse_pid};
 const struct value_type value_run = {.parse = parse_run};
 const struct value_type value_run_name = {.parse = parse_run_name};
+const struct value_type value_backend = {.parse = parse_backend};
 const struct value_type value_duration = {.parse = parse_duration};
 const struct value_type value_dns_server = {.parse = parse_dns_server};
 const struct value_type value_address_and_port = {.parse = parse_address_and_port};

@@ -21,6 +21,7 @@ extern const struct value_type value_text;
 extern const struct value_type value_pid;
 extern const struct value_type value_run;
 extern const struct value_type value_run_name;
+extern const struct value_type value_backend;
 extern const struct value_type value_duration;
 extern const struct value_type value_dns_server;
 extern const struct value_type value_address_and_port;

@@ -42,7 +42,7 @@ int run_publish_card(const struct run *run, struct error *error)
     const struct policy *policy = run->consumer.policy;
     const char *user = run->invoker.name;
 
-    return runs_publish(run->scope.instance, run->invoker.uid,
+    return runs_publish(run->instance, run->invoker.uid,
                         json_pack("{si ss? so? ss so sb so so so}", "pid", getpid(), "name",
                                   run->options.name, "user", user ? json_text(user) : NULL,
                                   "consumer", policy->consumer, "policy", json_text(policy->source),

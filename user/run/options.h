@@ -17,6 +17,7 @@ struct run_options {
     size_t expose_count;
     const char **writables;
     size_t writable_count;
+    const char *backend; /* its name, or NULL for the first that will do */
     const char *name;
     const char *user;
     const char *log;

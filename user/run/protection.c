@@ -148,7 +148,7 @@ static ssize_t take_report(struct run *run)
             event_make(run->consumer.policy, LAYER_FILE, VERDICT_DENY, REASON_WRITE_PROTECTED);
 
         event.pid = (uint32_t)refusal.pid;
-        event.cgroup_id = run->scope.cgroup.id;
+        event.cgroup_id = run->attachment_id;
         text_escape(refusal.path, strnlen(refusal.path, sizeof(refusal.path)), event.cause.path,
                     sizeof(event.cause.path));
         journal_add(&run->journal, &event);

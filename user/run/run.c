@@ -6,13 +6,11 @@
 #include <sys/wait.h>
 
 #include "audit/markdown.h"
-#include "datapath/low_ports.h"
-#include "datapath/support.h"
+#include "run/backend/choice.h"
 #include "run/card.h"
 #include "run/files.h"
 #include "run/launch/descriptors.h"
 #include "run/launch/isolate.h"
-#include "run/launch/sudo.h"
 #include "run/launch/withhold.h"
 #include "run/protection.h"
 #include "run/view.h"
@@ -83,8 +81,8 @@ static void on_secret(void *context, const struct held_secret *secret)
 
 static int start_engine(struct run *run, struct error *error)
 {
-    const struct engine_options options = {
-        .instance = run->scope.instance,
+    struct engine_options options = {
+        .instance = run->instance,
         .sizes = {.attachments = 1,
                   .listener_sets = 1,
                   .approvals = LEASE_QUOTA,
@@ -106,9 +104,8 @@ static int start_engine(struct run *run, struct error *error)
         .on_secret = on_secret,
         .context = run,
     };
-    struct attach_plan plan = {.cgroup = CGROUP_NONE, .consumer = &run->consumer, .starting = true};
-    struct completion_wait attached = {0};
 
+    snprintf(run->instance, sizeof(run->instance), "run-%d", getpid());
     run->journal.on_event = on_event;
     run->journal.on_line = on_line;
     run->journal.context = run;
@@ -116,17 +113,7 @@ static int start_engine(struct run *run, struct error *error)
     if (!run->loop || journal_start(&run->journal, run->loop) < 0)
         return error_system(error, -ENOMEM, "cannot make an event loop");
 
-    int status = scope_create(&run->scope, error);
-    if (status == 0)
-        status = engine_open(run->loop, &options, &run->engine, error);
-    if (status == 0)
-        status = vault_require(engine_vault(run->engine), run->consumer.policy, error);
-    if (status == 0)
-        status = cgroup_open(run->scope.cgroup.path, &plan.cgroup, error);
-    if (status == 0)
-        status = engine_attach(run->engine, &plan, completion_for(&attached), error);
-    if (status == 0)
-        status = completion_await(&attached, run->loop, error);
+    int status = run->backend->open(run, &options, error);
     if (status < 0)
         return status;
 
@@ -146,7 +133,7 @@ static int start_engine(struct run *run, struct error *error)
         .loop = run->loop,
         .fallback = run_reload,
         .context = run};
-    status = control_commands_open(&run->commands, run->scope.instance, error);
+    status = control_commands_open(&run->commands, run->instance, error);
     return status < 0 ? status : run_publish_card(run, error);
 }
 
@@ -184,10 +171,18 @@ static void sum_up(struct run *run)
                 run->journal.log.lines_lost);
 }
 
+static bool is_workload(const void *context, pid_t pid)
+{
+    const struct run *run = context;
+
+    return run->backend->holds(run, pid);
+}
+
 /* Returns 0 with the command's wait status, or else our own exit status. */
 static int supervise(struct run *run, int *wait_status, struct error *error)
 {
-    struct launch_plan plan = {.command = run->options.command, .signals = &run->signals};
+    struct launch_plan plan = {
+        .command = run->options.command, .cgroup_fd = -1, .signals = &run->signals};
     pid_t command;
 
     getrlimit(RLIMIT_NOFILE, &plan.open_files);
@@ -195,26 +190,19 @@ static int supervise(struct run *run, int *wait_status, struct error *error)
     if (run_make_proxy_credentials(run, error) < 0 || start_engine(run, error) < 0 ||
         run_make_view(run, &plan.view, error) < 0 || protection_plan(run, &plan.protect, error) < 0)
         return EXIT_RUN_FAILED;
-    if (run->user->uid == 0 && isolate_prefers_user_namespace(run->allowlist.is_enforced) &&
-        low_ports_allow(&run->scope.cgroup, error) < 0)
-        return EXIT_RUN_FAILED;
-    plan.cgroup_fd = run->scope.cgroup.fd;
     plan.offline = run->offline;
     plan.pings = run->consumer.policy->has_ping;
     plan.protect.makes_sockets = run_makes_sockets(run);
 
-    const int failure = launch_command(&plan, &command, &run->mount_namespace, error);
+    const int failure = run->backend->launch(run, &plan, &command, error);
     if (failure)
         return failure;
 
-    if (run->mount_namespace >= 0 &&
-        cover_watch_start(&run->covers, run->mount_namespace, &run->scope.cgroup, &run->cover_watch,
-                          error) < 0)
-        return EXIT_RUN_FAILED;
     descriptors_hand_over();
-    if (follow_command(run->loop, command, &run->scope.cgroup, wait_status, error) < 0)
+    if (follow_command(run->loop, &(struct workload){command, is_workload, run}, wait_status,
+                       error) < 0)
         return EXIT_RUN_FAILED;
-    cgroup_kill(&run->scope.cgroup);
+    run->backend->kill(run);
     protection_finish(run);
     sum_up(run);
     if (run->consumer.policy->mode == MODE_BLOCK && *wait_status != 0)
@@ -235,25 +223,18 @@ int run_watched(int argc, char **argv, const struct run_options *options,
                       .watcher = watcher,
                       .step_summary = -1,
                       .journal = JOURNAL_NONE,
-                      .scope = SCOPE_NONE,
                       .protection.ends = {-1, -1},
                       .mount_namespace = -1};
     struct error error;
     int wait_status = 0;
 
     summary_init(&run.summary);
-    if (geteuid() != 0 && !run.options.caller) {
-        if (run_check_start(&run, &error) == 0)
-            sudo_elevate(argc, argv, &error);
-        return error_print(&error, EXIT_RUN_FAILED);
-    }
-    if (support_check(&error) < 0 || run_read_files(&run, &error) < 0 ||
+    if (backend_choose(&run, argc, argv, &error) < 0 ||
         descriptors_make_safe(isolate_closes_abstract_sockets(), &error) < 0)
         return error_print(&error, EXIT_RUN_FAILED);
 
     follow_hold_signals(&run.signals);
     const int failure = supervise(&run, &wait_status, &error);
-    cover_watch_stop(run.cover_watch);
     if (failure)
         error_print(&error, failure);
     if (failure == EXIT_CANNOT_EXECUTE && run.allowlist.is_enforced)
@@ -262,7 +243,7 @@ int run_watched(int argc, char **argv, const struct run_options *options,
               stderr);
     control_commands_close(&run.commands);
     engine_close(take_pointer(&run.engine));
-    if (scope_destroy(&run.scope, &error) < 0)
+    if (run.backend->close(&run, &error) < 0)
         error_print(&error, 0);
 
     if (failure)

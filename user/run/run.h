@@ -1,4 +1,4 @@
-/* `peergate run`: an engine for one new cgroup, and the command inside it. */
+/* `peergate run`: an engine for one command, which a back end confines. */
 #pragma once
 
 #include "run/launch/launch.h"

@@ -4,10 +4,7 @@
 #include "audit/summary.h"
 #include "control/commands.h"
 #include "policy/load/client_proxies.h"
-#include "run/launch/cover_watch.h"
-#include "run/launch/launch.h"
-#include "run/launch/scope.h"
-#include "run/options.h"
+#include "run/backend/backend.h"
 #include "run/watcher.h"
 #include "util/set.h"
 
@@ -32,7 +29,6 @@ struct run {
     uint32_t exposed_groups; /* of policy/model/sockets.h, a bit for each */
     struct covers covers;
     struct allowlist allowlist;
-    struct cover_watch *cover_watch;
     char proxy_credentials[64];
     int mount_namespace; /* the command's, or -1 */
     struct {
@@ -51,7 +47,10 @@ struct run {
     struct journal journal;
     struct signal_state signals;
     struct event_base *loop;
-    struct scope scope;
+    const struct backend *backend;
+    void *backend_state;
+    char instance[40];      /* "run-PID", which names its control socket and its card */
+    uint64_t attachment_id; /* by which the engine knows the workload */
     char pid_text[16];
     struct engine *engine;
     struct consumer *consumers[1];

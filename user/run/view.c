@@ -28,7 +28,7 @@ static int point_to_proxy(struct run *run)
 {
     struct attachment_status attachment = {0};
 
-    engine_get_attachment(run->engine, run->scope.cgroup.id, &attachment);
+    engine_get_attachment(run->engine, run->attachment_id, &attachment);
 
     AUTO_FREE char *url =
         text_format("http://%s@127.0.0.1:%u", run->proxy_credentials, attachment.proxy_port);

@@ -9,8 +9,7 @@
 
 struct follower {
     struct event_base *loop;
-    const struct cgroup *cgroup;
-    pid_t command;
+    struct workload workload;
     pid_t waker;   /* the last one */
     bool starting; /* what came until now, the command was not there to receive */
     bool ended;
@@ -56,14 +55,15 @@ static void check_command(struct follower *follower)
 {
     int status;
 
-    while (!follower->ended && waitpid(follower->command, &status, WNOHANG | WUNTRACED) > 0) {
+    while (!follower->ended &&
+           waitpid(follower->workload.command, &status, WNOHANG | WUNTRACED) > 0) {
         if (!WIFSTOPPED(status)) {
             follower->ended = true;
             follower->wait_status = status;
             event_base_loopbreak(follower->loop);
         } else if (WSTOPSIG(status) != SIGSTOP || has_terminal()) {
             /* Only job control needs to see us stop. */
-            follower->waker = waker_start(follower->command);
+            follower->waker = waker_start(follower->workload.command);
             raise_with_default_action(WSTOPSIG(status));
             waker_stop(follower->waker);
         }
@@ -72,11 +72,9 @@ static void check_command(struct follower *follower)
 
 static bool is_workload(const struct follower *follower, pid_t pid)
 {
-    char path[PATH_MAX];
-    struct error ignored;
+    const struct workload *workload = &follower->workload;
 
-    return pid == follower->command || (pid > 0 && cgroup_path_of(pid, path, &ignored) == 0 &&
-                                        cgroup_holds(follower->cgroup, path));
+    return pid == workload->command || (pid > 0 && workload->holds(workload->context, pid));
 }
 
 static bool is_for_us_alone(const struct follower *follower, const struct signalfd_siginfo *signal)
@@ -102,16 +100,15 @@ static void on_signals(int fd, short what, void *context)
     (void)what;
     while (read(fd, &signal, sizeof(signal)) == sizeof(signal))
         if (signal.ssi_signo != SIGCHLD && is_for_us_alone(follower, &signal))
-            kill(follower->command, (int)signal.ssi_signo);
+            kill(follower->workload.command, (int)signal.ssi_signo);
     follower->starting = false;
     check_command(follower);
 }
 
-int follow_command(struct event_base *loop, pid_t command, const struct cgroup *cgroup,
-                   int *wait_status, struct error *error)
+int follow_command(struct event_base *loop, const struct workload *workload, int *wait_status,
+                   struct error *error)
 {
-    struct follower follower = {
-        .loop = loop, .cgroup = cgroup, .command = command, .starting = true};
+    struct follower follower = {.loop = loop, .workload = *workload, .starting = true};
     sigset_t all;
 
     sigfillset(&all);

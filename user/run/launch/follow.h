@@ -6,8 +6,9 @@
 #pragma once
 
 #include <signal.h>
+#include <stdbool.h>
 
-#include "datapath/cgroup.h"
+#include "util/error.h"
 #include "util/loop.h"
 
 struct signal_state {
@@ -19,9 +20,15 @@ struct signal_state {
 void follow_hold_signals(struct signal_state *before);
 void follow_restore_signals(const struct signal_state *before);
 
+struct workload {
+    pid_t command;
+    bool (*holds)(const void *context, pid_t pid); /* did that process come from the command? */
+    const void *context;
+};
+
 /* Runs the loop until the command has ended, and gives its wait status. */
-int follow_command(struct event_base *loop, pid_t command, const struct cgroup *cgroup,
-                   int *wait_status, struct error *error);
+int follow_command(struct event_base *loop, const struct workload *workload, int *wait_status,
+                   struct error *error);
 
 /* Dies of the signal that ended the command, or returns its exit status. */
 int follow_end(int wait_status);

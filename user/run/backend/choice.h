@@ -1,0 +1,10 @@
+/* Which back end a run takes. */
+#pragma once
+
+#include "run/state.h"
+
+/*
+ * Reads the run's files, and sets its `backend` to the first that works here and can enforce them.
+ * If that takes sudo, it does not return.
+ */
+int backend_choose(struct run *run, int argc, char **argv, struct error *error);

@@ -1,0 +1,19 @@
+#include "run/backend/start.h"
+
+int backend_start_engine(struct run *run, const struct engine_options *options,
+                         struct attach_plan *plan, struct error *error)
+{
+    struct completion_wait attached = {0};
+    int status = engine_open(run->loop, options, &run->engine, error);
+
+    if (status == 0)
+        status = vault_require(engine_vault(run->engine), run->consumer.policy, error);
+    if (status < 0) {
+        attach_plan_release(plan);
+        return status;
+    }
+    plan->consumer = &run->consumer;
+    plan->starting = true;
+    status = engine_attach(run->engine, plan, completion_for(&attached), error);
+    return status < 0 ? status : completion_await(&attached, run->loop, error);
+}
