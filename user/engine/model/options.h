@@ -4,6 +4,7 @@
 #include "audit/fold.h"
 #include "datapath/cgroup.h"
 #include "datapath/datapath.h"
+#include "datapath/relayed/sockets.h"
 #include "engine/model/consumer.h"
 #include "engine/model/host_files.h"
 #include "engine/secrets/vault.h"
@@ -11,7 +12,18 @@
 
 struct attach_plan;
 
+enum datapath_kind {
+    DATAPATH_HOOKS,
+    /*
+     * For one attachment, whose plan has `relay`, and any user. It knows no executables, so a
+     * policy with `binaries` is refused, and it carries no ping. Of `sizes` it needs `attachments`
+     * and `approvals`.
+     */
+    DATAPATH_RELAYED,
+};
+
 struct engine_options {
+    enum datapath_kind datapath;
     const char *instance; /* names the directory of pins */
     struct datapath_sizes sizes;
     struct dns_server dns;         /* with port 0, resolv.conf is followed */
@@ -61,7 +73,12 @@ struct attach_plan {
     struct name_service names;
     uint32_t user_namespace; /* that of a container, or 0 */
     bool starting;           /* nothing has run there yet, so nothing is cached or connected */
+    const struct relay_sockets *relay; /* borrowed until the engine is closed */
 };
+
+/* What a relayed attachment has for a cgroup. */
+#define RELAYED_CGROUP_ID 1
+#define RELAYED_CGROUP    ((struct cgroup){.fd = -1, .id = RELAYED_CGROUP_ID})
 
 #define ATTACH_PLAN_NONE ((struct attach_plan){.cgroup = {.fd = -1}})
 

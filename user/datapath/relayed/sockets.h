@@ -1,0 +1,59 @@
+/*
+ * The sockets of the relayed datapath, which needs no BPF, no cgroup and no root. Its owner sees to
+ * it that a workload can reach these and nothing else. The gateway judges what arrives on them, and
+ * carries it on from the engine's own network namespace.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "proto/inet/address.h"
+
+enum {
+    RELAY_PORT = 1, /* of the transparent listeners */
+    MAX_RELAY_SOCKETS = 64,
+};
+
+enum relay_role {
+    RELAY_DNS,       /* UDP or TCP. Over TCP it also serves `why` and `request` */
+    RELAY_PROXY,     /* the forward proxy, in any mode. It wants the token of everyone */
+    RELAY_OWN_PROXY, /* the same where only the workload can connect, so the token may be missing */
+    RELAY_STREAMS,   /* TCP. Each connection is for the address and port that it was made to */
+    RELAY_DATAGRAMS, /* UDP, likewise */
+    RELAY_SYNS,      /* raw: shows each SYN, which RELAY_STREAMS drops until it is sent again */
+    RELAY_PACKETS,   /* raw: sends that SYN, or a reset, a datagram or an ICMP error */
+};
+
+/* It may be sent to another process as it is, with its descriptors beside it. Begin with zeros. */
+struct relay_sockets {
+    size_t count;
+    int fds[MAX_RELAY_SOCKETS];
+    enum relay_role roles[MAX_RELAY_SOCKETS];
+};
+
+/*
+ * Adds the sockets that stand for the whole network: DNS on port 53 of any address, and the last
+ * four roles, for IPv4 and, if the kernel has it, IPv6. The caller has CAP_NET_ADMIN and
+ * CAP_NET_RAW in a network namespace
+ *  - that is the next hop of the workload's, over a link with an MTU of 65535;
+ *  - in which loopback is up and every address is local, but for the workload's;
+ *  - whose prerouting hook hands TCP and UDP for any port but 53 to RELAY_PORT by TPROXY, also what
+ *    comes in on loopback, where rp_filter must be off;
+ *  - and which answers no ping.
+ * A connection is then accepted only once its peer has, and is refused if it is denied or fails.
+ */
+int relay_sockets_open_transparent(struct relay_sockets *sockets);
+
+/*
+ * Adds a listener in the caller's network namespace, for one of the first four roles; for RELAY_DNS
+ * one for each protocol. A `port` of 0 is set to a free one. RELAY_STREAMS on the workload's
+ * loopback leads to the same address and port of the host, and refuses by a reset.
+ */
+int relay_sockets_listen(struct relay_sockets *sockets, enum relay_role role,
+                         const struct address *address, uint16_t *port);
+
+/* Takes a socket that does not block, and that listens already if it is TCP. */
+int relay_sockets_add(struct relay_sockets *sockets, enum relay_role role, int fd);
+
+void relay_sockets_release(struct relay_sockets *sockets);
