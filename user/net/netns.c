@@ -3,14 +3,17 @@
 #include <fcntl.h>
 #include <linux/nsfs.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "util/file.h"
 #include "util/macros.h"
 
 enum {
-    PATH_SIZE = 40
+    PATH_SIZE = 40,
+    ID_MAP_LIMIT = 16384,
 };
 
 static const char *path_of(pid_t pid, char path[PATH_SIZE])
@@ -90,6 +93,50 @@ int netns_cookie(int netns, uint64_t *cookie)
     if (getsockopt(fd, SOL_SOCKET, SO_NETNS_COOKIE, cookie, &(socklen_t){sizeof(*cookie)}) < 0)
         return last_error();
     return 0;
+}
+
+int namespace_join(int namespace)
+{
+    AUTO_CLOSE int owner = ioctl(namespace, NS_GET_USERNS);
+
+    /* EINVAL: we are there already. */
+    if (owner < 0 || (setns(owner, CLONE_NEWUSER) < 0 && errno != EINVAL) ||
+        setns(namespace, 0) < 0)
+        return last_error();
+    return 0;
+}
+
+/* Anyone may read a process's map, though not always see its namespace. */
+static bool has_other_ids(pid_t pid)
+{
+    CLEANUP(bytes_release) struct bytes ours = {0};
+    CLEANUP(bytes_release) struct bytes theirs = {0};
+    char path[PATH_SIZE];
+
+    snprintf(path, sizeof(path), "/proc/%d/uid_map", pid);
+    return file_read(AT_FDCWD, path, ID_MAP_LIMIT, &theirs) == 0 &&
+           file_read(AT_FDCWD, "/proc/self/uid_map", ID_MAP_LIMIT, &ours) == 0 &&
+           strcmp(ours.data, theirs.data) != 0;
+}
+
+bool namespace_holds(int user_namespace, pid_t pid)
+{
+    struct stat wanted;
+    char path[PATH_SIZE];
+
+    snprintf(path, sizeof(path), "/proc/%d/ns/user", pid);
+
+    AUTO_CLOSE int at = open(path, O_RDONLY | O_CLOEXEC);
+    if (at < 0 || fstat(user_namespace, &wanted) < 0)
+        return has_other_ids(pid); /* it may have executed a file that we cannot read */
+    for (struct stat file; fstat(at, &file) == 0;) {
+        AUTO_CLOSE int below = at;
+
+        at = ioctl(below, NS_GET_PARENT);
+        if (file.st_ino == wanted.st_ino)
+            return true;
+    }
+    return false;
 }
 
 uint32_t namespace_inode(pid_t pid, const char *kind)

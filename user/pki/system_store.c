@@ -66,7 +66,9 @@ static int copy_rights(int original, int copy, mode_t mask)
     const ssize_t size = getxattr(path, "security.selinux", label, sizeof(label));
     if (size > 0)
         fsetxattr(copy, "security.selinux", label, (size_t)size, 0);
-    return fstat(original, &file) < 0 || fchown(copy, file.st_uid, file.st_gid) < 0 ||
+    /* EINVAL: our user namespace has no id for that owner, so the copy stays ours. */
+    return fstat(original, &file) < 0 ||
+                   (fchown(copy, file.st_uid, file.st_gid) < 0 && errno != EINVAL) ||
                    fchmod(copy, file.st_mode & mask) < 0
                ? last_error()
                : 0;
@@ -104,7 +106,7 @@ static int copy_file(struct copying *copying, int file, const char *path, int in
     CLEANUP(bytes_wipe) struct bytes content = {0};
     int status = file_read_regular(file, MAX_BYTES - copying->bytes, &content);
 
-    if (status == -EBADFD)
+    if (status == -EBADFD || status == -EACCES)
         return 0;
     copying->bytes += content.size;
     if (status == 0 && is_at(path, copying->store->bundle))
@@ -136,8 +138,11 @@ static int copy_link(struct copying *copying, int from, const char *path, int in
 static int copy_folder(struct copying *copying, int from, const char *path, int into, int depth)
 {
     AUTO_CLOSEDIR DIR *directory = file_list(from, ".");
-    int status = directory ? copy_rights(from, into, ACCESSPERMS) : last_error();
 
+    if (!directory)
+        return errno == EACCES && depth > 0 ? 0 : last_error();
+
+    int status = copy_rights(from, into, ACCESSPERMS);
     if (status == 0 && is_at(path, copying->store->anchors))
         status = write_like(from, into, ANCHOR_FILE, copying->authority);
     for (const struct dirent *entry; status == 0 && (entry = file_next(directory));) {

@@ -195,7 +195,9 @@ void protection_finish(struct run *run)
 {
     while (take_report(run) > 0)
         continue;
-    if (run->protection.supervisor > 0 && kill(run->protection.supervisor, SIGKILL) == 0)
+    /* Without a cgroup, it has been collected with the command's descendants. */
+    if (run->protection.supervisor > 0 && waitpid(run->protection.supervisor, NULL, WNOHANG) == 0 &&
+        kill(run->protection.supervisor, SIGKILL) == 0)
         waitpid(run->protection.supervisor, NULL, 0);
 }
 

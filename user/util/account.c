@@ -139,7 +139,9 @@ int account_act_as(const struct account *account, int (*action)(void *context, s
 
 int account_become(const struct account *account)
 {
-    if (setgroups(account->group_count, account->groups) < 0 ||
+    /* Only root can set its groups, even to those that it has. */
+    if ((setgroups(account->group_count, account->groups) < 0 &&
+         (errno != EPERM || account->uid != geteuid())) ||
         setresgid(account->gid, account->gid, account->gid) < 0 ||
         setresuid(account->uid, account->uid, account->uid) < 0)
         return last_error();

@@ -274,6 +274,21 @@ struct search {
     char path[PATH_MAX]; /* empty for the root */
 };
 
+/* After a failure to reach `path`: is a folder in the way that our own user could open again? */
+static bool is_shut_by_us(const char *path)
+{
+    char above[PATH_MAX];
+    struct stat file;
+
+    if (errno != EACCES || geteuid() == 0)
+        return false;
+    text_copy(above, sizeof(above), path);
+    for (char *slash; stat(above, &file) < 0; *slash = '\0')
+        if (!(slash = strrchr(above, '/')))
+            return false;
+    return S_ISDIR(file.st_mode) && file.st_uid == geteuid();
+}
+
 static int add_match(struct search *search)
 {
     const char *path = search->path[0] ? search->path : "/";
@@ -283,6 +298,8 @@ static int add_match(struct search *search)
         return 0;
 
     AUTO_FREE char *real = realpath(path, NULL);
+    if (!real && !search->type && is_shut_by_us(path))
+        return -EACCES;
     if (!real || (search->links == LINKS_TRUSTED && strcmp(real, path) != 0))
         return 0;
     return search->paths->count < PATH_MATCH_LIMIT ? string_list_add(search->paths, "%s", real)
@@ -311,6 +328,8 @@ static int search_from(struct search *search, uint64_t places)
     AUTO_CLOSEDIR DIR *directory = opendir(length ? search->path : "/");
     int status = !directory && (errno == EMFILE || errno == ENOMEM) ? last_error() : 0;
 
+    if (!directory && !search->type && is_shut_by_us(search->path))
+        return -EACCES;
     for (const struct dirent *entry; status == 0 && directory && (entry = file_next(directory));) {
         const struct segment name = first_segment(entry->d_name);
         const uint64_t next =

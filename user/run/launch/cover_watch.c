@@ -194,9 +194,8 @@ static bool await_change(const struct cover_watch *watch)
     }
 }
 
-static void *keep_watch(void *context)
+static int keep_watch(struct cover_watch *watch)
 {
-    struct cover_watch *watch = context;
     struct error error;
     int status = prepare(watch);
 
@@ -206,7 +205,6 @@ static void *keep_watch(void *context)
     if (status < 0) {
         error_system(&error, status, "ending the command, since a path cannot be kept hidden");
         error_print(&error, 0);
-        file_put(watch->cgroup->fd, "cgroup.kill", "1");
     }
     release_fd(&watch->inotify);
     string_list_release(&watch->places);
@@ -215,6 +213,21 @@ static void *keep_watch(void *context)
     array_release(&watch->numbers);
     set_release(&watch->names);
     own_sockets_release(&watch->own);
+    return status;
+}
+
+int cover_watch_run(const struct covers *covers, int mount_namespace, int stop)
+{
+    return keep_watch(
+        &(struct cover_watch){.covers = covers, .mount_namespace = mount_namespace, .stop = stop});
+}
+
+static void *watch_cgroup(void *context)
+{
+    struct cover_watch *watch = context;
+
+    if (keep_watch(watch) < 0)
+        file_put(watch->cgroup->fd, "cgroup.kill", "1");
     return NULL;
 }
 
@@ -228,7 +241,7 @@ int cover_watch_start(const struct covers *covers, int mount_namespace, const st
     if (status == 0) {
         *made = (struct cover_watch){
             .covers = covers, .cgroup = cgroup, .mount_namespace = mount_namespace, .stop = stop};
-        status = -pthread_create(&made->thread, NULL, keep_watch, made);
+        status = -pthread_create(&made->thread, NULL, watch_cgroup, made);
     }
     if (status < 0)
         return error_system(error, status, "cannot watch the hidden paths");

@@ -14,5 +14,11 @@ struct cover_watch;
 int cover_watch_start(const struct covers *covers, int mount_namespace, const struct cgroup *cgroup,
                       struct cover_watch **watch, struct error *error);
 
+/*
+ * The same for a process without other work, in the user namespace of a command that has no cgroup.
+ * It returns once `stop` can be read. If it fails, the command must be ended.
+ */
+int cover_watch_run(const struct covers *covers, int mount_namespace, int stop);
+
 /* Takes NULL too. */
 void cover_watch_stop(struct cover_watch *watch);

@@ -9,6 +9,12 @@
 #include "util/file.h"
 #include "util/path_pattern.h"
 
+/* It stays ours if our user namespace has no id for that owner. */
+static bool give(const char *path, const struct stat *like)
+{
+    return chown(path, like->st_uid, like->st_gid) == 0 || errno == EINVAL;
+}
+
 /*
  * Fills the empty directory `path` with the entries of `old`, but for the hidden ones. An entry
  * that cannot be carried over is left out, which errs on the side of hiding.
@@ -38,7 +44,7 @@ static void carry_over(int old, const char *path, const struct string_list *hidd
 
             mount_graft(copy, child);
         } else if (fstatat(old, name, &file, 0) == 0 && S_ISDIR(file.st_mode) &&
-                   mkdir(child, 0) == 0 && chown(child, file.st_uid, file.st_gid) == 0 &&
+                   mkdir(child, 0) == 0 && give(child, &file) &&
                    chmod(child, file.st_mode & 07777) == 0) {
             carry_over(openat(old, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC), child, hidden,
                        depth - 1);

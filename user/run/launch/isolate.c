@@ -32,7 +32,7 @@ struct ruleset {
 static int enter_landlock(long abi, struct isolation isolation)
 {
     struct ruleset rules = {.scoped = SCOPE_ABSTRACT_UNIX_SOCKET |
-                                      (isolation.is_root ? SCOPE_SIGNAL : 0)};
+                                      (isolation.shares_user ? SCOPE_SIGNAL : 0)};
 
     if (abi < ABI_WITH_SCOPES)
         rules = (struct ruleset){.handled_access_fs =
@@ -113,6 +113,9 @@ bool isolate_prefers_user_namespace(bool restricts_files)
 
 int isolate_process(struct isolation isolation, struct error *error)
 {
+    if (isolation.is_apart && !isolate_closes_abstract_sockets())
+        return 0;
+
     int status = isolate_prefers_user_namespace(isolation.restricts_files) ? enter_user_namespace()
                                                                            : -ENOSYS;
 

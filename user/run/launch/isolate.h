@@ -14,8 +14,9 @@ bool isolate_closes_abstract_sockets(void);
 
 struct isolation {
     bool restricts_files; /* an allowlist follows */
-    bool is_root;         /* so that it could kill peergate, and with it the log */
+    bool shares_user;     /* with peergate, so that it could kill that, and with it the log */
+    bool is_apart;        /* it is in a user namespace already */
 };
 
-/* For a process that still has root's capabilities. */
+/* For a process that still has its capabilities. */
 int isolate_process(struct isolation isolation, struct error *error);

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "net/netns.h"
 #include "run/launch/isolate.h"
 #include "run/launch/privileges.h"
 #include "run/launch/supervise.h"
@@ -31,20 +32,32 @@ static int send_namespace(int parent, struct error *error)
     return status < 0 ? error_system(error, status, "cannot hand over the mount namespace") : 0;
 }
 
+static int join_namespaces(const struct launch_plan *plan, struct error *error)
+{
+    const int status = namespace_join(plan->network_namespace);
+
+    return status < 0 ? error_system(error, status, "cannot enter the network namespace") : 0;
+}
+
 /* Each step needs a right that a later one takes away. Returns only on failure. */
 static int confine_and_execute(const struct launch_plan *plan, int parent, struct error *error)
 {
     const char *program = plan->command[0];
     AUTO_CLOSE int supervisor = -1;
     AUTO_CLOSE int ruleset = -1;
+    const bool is_apart = plan->cgroup_fd < 0;
     char shown[256];
 
-    if (view_enter(&plan->view, error) < 0 || send_namespace(parent, error) < 0 ||
+    if ((is_apart && join_namespaces(plan, error) < 0) || view_enter(&plan->view, error) < 0 ||
+        send_namespace(parent, error) < 0 ||
         allowlist_prepare(plan->view.allowlist, &ruleset, error) < 0 ||
-        isolate_process((struct isolation){ruleset >= 0, plan->view.user->uid == 0}, error) < 0 ||
+        isolate_process(
+            (struct isolation){ruleset >= 0, plan->view.user->uid == geteuid(), is_apart}, error) <
+            0 ||
         (supervisor = supervise_start(&plan->protect, plan->view.user, error)) < 0 ||
         (plan->pings ? privileges_drop_to_ping : privileges_drop)(plan->view.user, error) < 0 ||
         privileges_filter_calls(plan->offline, error) < 0 ||
+        (is_apart && privileges_keep_from_limits(error) < 0) ||
         supervisor_submit(&plan->protect, supervisor, error) < 0 ||
         allowlist_enter(ruleset, error) < 0)
         return EXIT_RUN_FAILED;
@@ -60,18 +73,24 @@ static int confine_and_execute(const struct launch_plan *plan, int parent, struc
     return status == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
+static pid_t fork_into(int cgroup)
+{
+    struct clone_args arguments = {
+        .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = (unsigned)cgroup};
+
+    return cgroup < 0 ? fork() : (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments));
+}
+
 int launch_command(const struct launch_plan *plan, pid_t *pid, int *mount_namespace,
                    struct error *error)
 {
-    struct clone_args arguments = {
-        .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = (unsigned)plan->cgroup_fd};
     struct failure failure = {0};
     struct channel_fds fds = {0};
     int ends[2] = {-1, -1};
 
     *pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0
                ? -1
-               : (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments));
+               : fork_into(plan->cgroup_fd);
     if (*pid == 0) {
         failure.exit_status = confine_and_execute(plan, ends[1], &failure.error);
         channel_send(ends[1], &failure, sizeof(failure), NULL);
@@ -79,7 +98,7 @@ int launch_command(const struct launch_plan *plan, pid_t *pid, int *mount_namesp
     }
     if (*pid < 0) {
         failure.exit_status = EXIT_RUN_FAILED;
-        error_system(&failure.error, last_error(), "cannot start a process in the cgroup");
+        error_system(&failure.error, last_error(), "cannot start a process for the command");
     }
 
     /* An exec closes the channel, with no failure sent. */

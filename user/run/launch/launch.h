@@ -1,4 +1,4 @@
-/* Starts a command inside a cgroup, confined from its first instruction. */
+/* Starts a command inside a cgroup or a network namespace, confined from its first instruction. */
 #pragma once
 
 #include <sys/resource.h>
@@ -15,7 +15,8 @@ enum {
 
 struct launch_plan {
     char *const *command;
-    int cgroup_fd;
+    int cgroup_fd;         /* or else -1, and it joins: */
+    int network_namespace; /* and the user namespace that owns that */
     bool offline;
     bool pings;            /* the policy has an endpoint for that */
     struct view_plan view; /* also names the user and the environment */

@@ -8,6 +8,11 @@
 #include "util/macros.h"
 #include "util/text.h"
 
+static int mount_memory(const char *path, const char *options)
+{
+    return mount("peergate", path, "tmpfs", MS_NOSUID | MS_NODEV, options) < 0 ? last_error() : 0;
+}
+
 int mount_cover(const char *path)
 {
     struct stat old;
@@ -18,9 +23,14 @@ int mount_cover(const char *path)
     if (!S_ISDIR(old.st_mode))
         return mount("/dev/null", path, NULL, MS_BIND, NULL) < 0 ? last_error() : 0;
 
-    snprintf(options, sizeof(options), "mode=%o,uid=%u,gid=%u,size=64m", old.st_mode & 07777,
+    snprintf(options, sizeof(options), "mode=%o,size=64m,uid=%u,gid=%u", old.st_mode & 07777,
              old.st_uid, old.st_gid);
-    return mount("peergate", path, "tmpfs", MS_NOSUID | MS_NODEV, options) < 0 ? last_error() : 0;
+
+    const int status = mount_memory(path, options);
+    if (status != -EINVAL)
+        return status;
+    *strstr(options, ",uid=") = '\0';
+    return mount_memory(path, options);
 }
 
 int mount_copy(int parent, const char *path)

@@ -3,7 +3,10 @@
 
 #include <sys/stat.h>
 
-/* Covers a directory with an empty one of the same owner and mode, or a file with /dev/null. */
+/*
+ * Covers a file with /dev/null, or a directory with an empty one of the same mode. That has the
+ * same owner too, if our user namespace has an id for them.
+ */
 int mount_cover(const char *path);
 
 /* Returns a detached copy of the mounts at and below a path. */

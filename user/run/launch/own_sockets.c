@@ -83,6 +83,18 @@ static bool process_has(pid_t pid, const struct identity *wanted)
     return false;
 }
 
+/* Those outside our user namespace are closed to us. */
+static bool namespace_has(const struct identity *wanted)
+{
+    AUTO_CLOSEDIR DIR *processes = file_list(AT_FDCWD, "/proc");
+    uint64_t pid;
+
+    for (const struct dirent *entry; processes && (entry = file_next(processes));)
+        if (text_to_number(entry->d_name, INT32_MAX, &pid) && process_has((pid_t)pid, wanted))
+            return true;
+    return false;
+}
+
 static bool cgroup_has(const struct cgroup *cgroup, const struct identity *wanted)
 {
     CLEANUP(bytes_release) struct bytes list = {0};
@@ -106,7 +118,7 @@ bool own_sockets_has(struct own_sockets *own, const struct cgroup *cgroup, int f
     if (set_has(&own->files, &identity, sizeof(identity)))
         return true;
     for (int i = 0; i < SEARCHES; i++)
-        if (cgroup_has(cgroup, &identity)) {
+        if (cgroup ? cgroup_has(cgroup, &identity) : namespace_has(&identity)) {
             set_add(&own->files, &identity, sizeof(identity));
             return true;
         }

@@ -9,7 +9,10 @@ struct own_sockets {
     struct set files; /* those found so far */
 };
 
-/* Has a process of the cgroup bound this file? `file` may be an O_PATH descriptor. */
+/*
+ * Has a process of the cgroup bound this file, or without a cgroup, one of our user namespace?
+ * `file` may be an O_PATH descriptor.
+ */
 bool own_sockets_has(struct own_sockets *own, const struct cgroup *cgroup, int file);
 
 /* Is `file`, which was opened at `path`, a socket that nobody serves? It can never be bound again.

@@ -154,3 +154,19 @@ int privileges_filter_calls(bool offline, struct error *error)
     seccomp_release(filter);
     return status < 0 ? error_system(error, status, "cannot install the seccomp filter") : 0;
 }
+
+int privileges_keep_from_limits(struct error *error)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    int status = -ENOMEM;
+
+    if (filter) {
+        add_other_abis(filter);
+        status = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(prlimit64), 2,
+                                  SCMP_A0(SCMP_CMP_NE, 0), SCMP_A2(SCMP_CMP_NE, 0));
+    }
+    if (status == 0)
+        status = seccomp_load(filter);
+    seccomp_release(filter);
+    return status < 0 ? error_system(error, status, "cannot install the seccomp filter") : 0;
+}

@@ -12,5 +12,8 @@ int privileges_drop_to_ping(const struct account *user, struct error *error);
 /* The same, but it may still raise what it takes to read the command's processes and to be them. */
 int privileges_drop_to_supervisor(const struct account *user, struct error *error);
 
+/* For a command that has peergate's own user, and could so take away its files or its log. */
+int privileges_keep_from_limits(struct error *error);
+
 /* Refuses the system calls that lead around the hooks, and all network sockets if `offline`. */
 int privileges_filter_calls(bool offline, struct error *error);

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/capability.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -83,12 +84,29 @@ static int unpack(struct string_list lists[LIST_COUNT], struct account *user)
     return user->groups ? 0 : -ENOMEM;
 }
 
+/* In a user namespace of our making we have capabilities without being root, until an exec. */
+static bool pass_on_capabilities(void)
+{
+    cap_t own = cap_get_proc();
+    bool is_passed =
+        own && cap_fill(own, CAP_INHERITABLE, CAP_PERMITTED) == 0 && cap_set_proc(own) == 0;
+
+    for (cap_value_t capability = 0; is_passed && capability < cap_max_bits(); capability++) {
+        cap_flag_value_t has = CAP_CLEAR;
+
+        cap_get_flag(own, capability, CAP_PERMITTED, &has);
+        is_passed = has == CAP_CLEAR || cap_set_ambient(capability, CAP_SET) == 0;
+    }
+    cap_free(own);
+    return is_passed;
+}
+
 /* It keeps the session, for /dev/tty, but nothing that would stop it or keep a pipe open. */
 static _Noreturn void execute(int channel, int reports, int plan)
 {
     const int nothing = open("/dev/null", O_RDWR);
     int fds[FIRST_FREE_FD] = {nothing, nothing, nothing, channel, reports, plan};
-    bool is_ready = setpgid(0, 0) == 0;
+    bool is_ready = setpgid(0, 0) == 0 && (geteuid() == 0 || pass_on_capabilities());
     struct error error;
 
     for (int i = 0; is_ready && i < FIRST_FREE_FD; i++)

@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 
 #include "datapath/mounts.h"
 #include "proto/dns/hosts.h"
@@ -84,6 +85,8 @@ static int protect_name_files(struct error *error)
  */
 static int cover_run_directory(int whole_proc, const struct covers *covers)
 {
+    mkdir(RUN_DIRECTORY, 0700); /* in the rebuilt /run, if root has never run us */
+
     int status = mount_cover(RUN_DIRECTORY);
 
     /* A new one would show what the policy hides there. */

@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 #include <libgen.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/wait.h>
 
+#include "net/netns.h"
 #include "run/launch/logins.h"
 #include "run/launch/mount_tools.h"
 #include "util/path_pattern.h"
@@ -75,9 +75,10 @@ int withhold_again(int mount_namespace, const struct held_secret *secret)
     if (child == 0) {
         const char *path = secret->words.items[0];
         struct stat file;
+        const int joined = namespace_join(mount_namespace);
 
-        if (setns(mount_namespace, CLONE_NEWNS) < 0)
-            _exit(errno);
+        if (joined < 0)
+            _exit(-joined);
         _exit(stat(path, &file) == 0 && S_ISREG(file.st_mode) ? -mount_cover(path) : 0);
     }
 
