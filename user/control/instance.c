@@ -36,9 +36,13 @@ int instance_check_outsider(const struct instance *instance, const struct contro
     /* Root may call from where our pids mean nothing. No workload of ours is there. */
     if (peer.pid == 0 && peer.uid == 0)
         return 0;
-    if (peer.pid == 0 || cgroup_path_of(peer.pid, search.cgroup, error) < 0)
-        return error_set(error, -EPERM, "cannot tell which cgroup the caller is in");
-    engine_each_attachment(instance->engine, note_attachment, &search);
+    if (peer.pid == 0 ||
+        (!instance->is_workload && cgroup_path_of(peer.pid, search.cgroup, error) < 0))
+        return error_set(error, -EPERM, "cannot tell whether the caller is a workload");
+    if (instance->is_workload)
+        search.is_inside = instance->is_workload(instance->context, peer.pid);
+    else
+        engine_each_attachment(instance->engine, note_attachment, &search);
     return search.is_inside
                ? error_set(error, -EPERM, "a workload cannot do that; try peergate request")
                : 0;

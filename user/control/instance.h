@@ -17,6 +17,9 @@ struct instance {
     uid_t owner;               /* who may use it beside root */
     /* Keeps the consumers' grants for a successor. May be NULL. */
     int (*store_grants)(void *context, struct error *error);
+    /* A run's: is that process its command's? Can its back end enforce this policy? */
+    bool (*is_workload)(const void *context, pid_t pid);
+    int (*check_policy)(void *context, const struct policy *policy, struct error *error);
     void *context;
 
     struct control_server *server;

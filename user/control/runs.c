@@ -5,7 +5,7 @@
 #include <sys/file.h>
 
 #include "control/socket.h"
-#include "util/paths.h"
+#include "util/file.h"
 #include "util/text.h"
 
 enum {
@@ -28,10 +28,10 @@ static int is_run_socket(const struct dirent *entry)
 }
 
 /* A run that has yet to write its card is known by its pid alone. */
-static json_t *read_card(const char *instance)
+static json_t *read_card(const struct control_folder *folder, const char *instance)
 {
     CLEANUP(bytes_release) struct bytes text = {0};
-    AUTO_FREE char *path = text_format(RUN_DIRECTORY "/%s" CARD_SUFFIX, instance);
+    AUTO_FREE char *path = text_format("%s/%s" CARD_SUFFIX, folder->path, instance);
     json_t *card = path && file_read(AT_FDCWD, path, CARD_LIMIT, &text) == 0
                        ? json_loadb(text.data, text.size, 0, NULL)
                        : NULL;
@@ -42,21 +42,55 @@ static json_t *read_card(const char *instance)
     return card;
 }
 
-json_t *runs_list(void)
+static void add_cards(const struct control_folder *folder, json_t *cards)
 {
     AUTO_FREE struct dirent **entries = NULL;
-    const int count = scandir(RUN_DIRECTORY, &entries, is_run_socket, versionsort);
-    json_t *cards = json_array();
+    const int count = scandir(folder->path, &entries, is_run_socket, versionsort);
 
     for (int i = 0; i < count; i++) {
         char *instance = entries[i]->d_name;
 
         *strrchr(instance, '.') = '\0';
-        if (control_is_served(instance))
-            json_array_append_new(cards, read_card(instance));
+        if (control_is_served(folder, instance))
+            json_array_append_new(cards, read_card(folder, instance));
         free(entries[i]);
     }
+}
+
+json_t *runs_list(void)
+{
+    struct control_folder folders[CONTROL_FOLDERS_MAX];
+    const size_t count = control_folders_list(folders);
+    json_t *cards = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        add_cards(&folders[i], cards);
     return cards;
+}
+
+void runs_name_instance(char *instance, size_t size)
+{
+    struct control_folder folder;
+    AUTO_CLOSE int directory = control_folder_open(&folder, &(struct error){""});
+
+    snprintf(instance, size, "run-%d", getpid());
+    for (int suffix = 2; directory >= 0 && control_is_served(&folder, instance); suffix++)
+        snprintf(instance, size, "run-%d-%d", getpid(), suffix);
+}
+
+/* A card is written once its socket listens, so one without a listener is of a killed run. */
+static void sweep(const struct control_folder *folder, int directory)
+{
+    AUTO_CLOSEDIR DIR *entries = file_list(directory, ".");
+
+    for (const struct dirent *entry; entries && (entry = file_next(entries));) {
+        if (!text_starts_with(entry->d_name, "run-") || !text_ends_with(entry->d_name, CARD_SUFFIX))
+            continue;
+
+        AUTO_FREE char *instance = strndup(entry->d_name, strcspn(entry->d_name, "."));
+        if (instance && !control_is_served(folder, instance))
+            control_remove(instance);
+    }
 }
 
 static bool is_taken(const char *name, uid_t owner)
@@ -76,12 +110,18 @@ int runs_publish(const char *instance, uid_t owner, json_t *card, struct error *
 {
     json_auto_t *owned = card;
     const char *name = json_member(card, "name");
-    AUTO_CLOSE int directory = control_open_directory();
+    struct control_folder folder;
+    AUTO_CLOSE int directory = control_folder_open(&folder, error);
+
+    if (directory < 0)
+        return directory;
+    sweep(&folder, directory);
+
     AUTO_CLOSE int lock = openat(directory, "names.lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     AUTO_FREE char *file = text_format("%s" CARD_SUFFIX, instance);
 
     if (lock < 0 || (name[0] && flock(lock, LOCK_EX) < 0))
-        return error_system(error, last_error(), "cannot use " RUN_DIRECTORY);
+        return error_system(error, last_error(), "cannot use %s", folder.path);
     if (name[0] && is_taken(name, owner))
         return error_set(error, -EEXIST, "another run is called %s; see peergate ps", name);
 
@@ -90,9 +130,10 @@ int runs_publish(const char *instance, uid_t owner, json_t *card, struct error *
     AUTO_FREE char *text = json_dumps(card, JSON_COMPACT);
     int status =
         text && file ? file_replace_until_reboot(directory, file, text, strlen(text)) : -ENOMEM;
-    if (status == 0 && fchownat(directory, file, owner, 0, AT_SYMLINK_NOFOLLOW) < 0)
+    if (status == 0 && owner != geteuid() &&
+        fchownat(directory, file, owner, 0, AT_SYMLINK_NOFOLLOW) < 0)
         status = last_error();
-    return status < 0 ? error_system(error, status, "cannot write to " RUN_DIRECTORY) : 0;
+    return status < 0 ? error_system(error, status, "cannot write to %s", folder.path) : 0;
 }
 
 static bool is_meant(const json_t *card, const char *selector)

@@ -14,7 +14,10 @@ enum {
 /* It must not be taken for a pid or an option. */
 bool run_name_is_valid(const char *name);
 
-/* Takes the card, whose `name` no other run of that owner may have. */
+/* "run-PID", with a suffix if a run in another PID namespace has that. */
+void runs_name_instance(char *instance, size_t size);
+
+/* Takes the card, whose `name` no other run of that owner may have. Those of dead runs go. */
 int runs_publish(const char *instance, uid_t owner, json_t *card, struct error *error);
 
 /* The cards of the live runs that the caller may use, by pid, each with its `instance`. */

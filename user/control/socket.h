@@ -1,5 +1,5 @@
 /*
- * Control sockets: /run/peergate/INSTANCE.sock, for root, and for the owner of a run.
+ * Control sockets: INSTANCE.sock in a folder of folders.h, for root, and for the owner of a run.
  *
  * A client sends one line, a JSON object with `version` and `command`. It gets lines with an
  * `item` or a `warning`, and last one with `done`, or with `error` and `code`, a positive errno.
@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "util/error.h"
+#include "control/folders.h"
 
 #define DAEMON_INSTANCE "daemon"
 #define CARD_SUFFIX     ".json" /* see runs.h */
@@ -18,15 +18,12 @@ enum {
     CONTROL_VERSION = 1
 };
 
-/* Makes /run/peergate, which all may list, and opens it. */
-int control_open_directory(void);
-
 /* Replaces a socket that was left behind, so the caller must be the only such instance. */
 int control_listen(const char *instance, uid_t owner, struct error *error);
 int control_connect(const char *instance, struct error *error);
 
 /* Is it alive, if perhaps stopped, and may the caller use it? */
-bool control_is_served(const char *instance);
+bool control_is_served(const struct control_folder *folder, const char *instance);
 
-/* Its socket, and its card. */
+/* Its socket and its card, from the folder that this process uses. */
 void control_remove(const char *instance);

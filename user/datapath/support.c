@@ -1,6 +1,8 @@
 #include "datapath/support.h"
 
 #include <sys/capability.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "datapath/cgroup.h"
 
@@ -11,6 +13,19 @@ static const struct {
     {CAP_SYS_ADMIN, "CAP_SYS_ADMIN"}, {CAP_NET_ADMIN, "CAP_NET_ADMIN"}, {CAP_SETUID, "CAP_SETUID"},
     {CAP_SETGID, "CAP_SETGID"},       {CAP_SETPCAP, "CAP_SETPCAP"},     {CAP_KILL, "CAP_KILL"},
 };
+
+/* The kernel's PROC_USER_INIT_INO. */
+#define FIRST_USER_NAMESPACE 0xEFFFFFFDU
+
+/* Capabilities in any other load no BPF. */
+static int check_user_namespace(struct error *error)
+{
+    struct stat own;
+
+    if (stat("/proc/self/ns/user", &own) == 0 && own.st_ino != FIRST_USER_NAMESPACE)
+        return error_set(error, -EPERM, "BPF takes root outside any user namespace");
+    return 0;
+}
 
 int support_check_rights(struct error *error)
 {
@@ -32,7 +47,7 @@ int support_check_rights(struct error *error)
                          "this process lacks %s; start it as root on the host, or in a privileged "
                          "container",
                          missing);
-    return 0;
+    return check_user_namespace(error);
 }
 
 int support_check_cgroups(struct error *error)
@@ -52,11 +67,33 @@ int support_check_btf(struct error *error)
     return 0;
 }
 
+static int check_machine(struct error *error)
+{
+    char path[PATH_MAX];
+    struct statvfs mount;
+    const int status = cgroup_path_of(0, path, error);
+
+    if (status == 0 && statvfs(path, &mount) == 0 && mount.f_flag & ST_RDONLY)
+        return error_set(error, -EROFS,
+                         "the cgroup %s is not writable; start it on the host, or in a privileged "
+                         "container",
+                         path);
+    return status < 0 ? status : support_check_btf(error);
+}
+
 int support_check(struct error *error)
 {
-    int status = support_check_rights(error);
+    const int status = support_check_rights(error);
 
-    if (status == 0)
-        status = support_check_cgroups(error);
-    return status == 0 ? support_check_btf(error) : status;
+    return status < 0 ? status : check_machine(error);
+}
+
+int support_check_for_root(struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(needed); i++)
+        if (cap_get_bound(needed[i].value) <= 0)
+            return error_set(error, -EPERM, "even root would lack %s here", needed[i].name);
+
+    const int status = check_user_namespace(error);
+    return status < 0 ? status : check_machine(error);
 }

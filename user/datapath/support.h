@@ -10,3 +10,6 @@ int support_check_btf(struct error *error);
 
 /* All of the above. */
 int support_check(struct error *error);
+
+/* The same for a process that this one would start as root, as through sudo. */
+int support_check_for_root(struct error *error);

@@ -43,11 +43,11 @@ int run_publish_card(const struct run *run, struct error *error)
     const char *user = run->invoker.name;
 
     return runs_publish(run->instance, run->invoker.uid,
-                        json_pack("{si ss? so? ss so sb so so so}", "pid", getpid(), "name",
-                                  run->options.name, "user", user ? json_text(user) : NULL,
-                                  "consumer", policy->consumer, "policy", json_text(policy->source),
-                                  "asks", policy->asks, "started", event_date(time(NULL)),
-                                  "command", list_words(run->options.command), "terminals",
-                                  list_terminals()),
+                        json_pack("{si ss ss? so? ss so sb so so so}", "pid", getpid(), "backend",
+                                  run->backend->name, "name", run->options.name, "user",
+                                  user ? json_text(user) : NULL, "consumer", policy->consumer,
+                                  "policy", json_text(policy->source), "asks", policy->asks,
+                                  "started", event_date(time(NULL)), "command",
+                                  list_words(run->options.command), "terminals", list_terminals()),
                         error);
 }

@@ -102,7 +102,9 @@ static int load_watchers_policy(struct run *run, struct warning_filter *warnings
 static int read_baseline(struct run *run, struct error *error)
 {
     policy_files_release(&run->baseline);
-    return policy_files_add_baseline(&run->baseline, error) < 0 ? -EINVAL : 0;
+    return run_check_baseline(error) < 0 || policy_files_add_baseline(&run->baseline, error) < 0
+               ? -EINVAL
+               : 0;
 }
 
 /* Whoever picks the server picks the addresses that the ceiling's names lead to. */
@@ -154,23 +156,46 @@ static void open_step_summary(struct run *run)
         perror("peergate: warning: cannot write to GITHUB_STEP_SUMMARY");
 }
 
-/* Runs with the invoker's rights: sudo must not lend root's to the paths that they name. */
-static int open_files(void *context, struct error *error)
+static void hold_warning(void *context, const char *message)
+{
+    string_list_add(context, "%s", message);
+}
+
+static void give_held_warnings(struct run *run)
+{
+    for (size_t i = 0; i < run->held_warnings.count; i++)
+        warn_on_stderr.warn(warn_on_stderr.context, run->held_warnings.items[i]);
+    string_list_release(&run->held_warnings);
+    warn_of_unused_policy(run);
+}
+
+/* This and the next have the invoker's rights: sudo must not lend root's to the paths they name. */
+static int read_policy(void *context, struct error *error)
 {
     struct run *run = context;
-    struct warning_filter warnings = {.seen = &run->warnings, .next = warn_on_stderr};
+    struct warning_filter warnings = {.seen = &run->warnings,
+                                      .next = {hold_warning, &run->held_warnings}};
     int status = find_policy(run, error);
 
     if (status == 0)
         status = run->watcher ? load_watchers_policy(run, &warnings, error)
                               : load_policy(run, &warnings, &run->consumer, error);
-    warn_of_unused_policy(run);
     if (status == 0)
         status = check_dns_server(run, error);
     if (status == 0)
         status = run_obey_process(run, error);
-    if (status == 0)
-        status = run_list_paths(run, error);
+    if (status < 0)
+        give_held_warnings(run);
+    return status;
+}
+
+static int open_files(void *context, struct error *error)
+{
+    struct run *run = context;
+
+    give_held_warnings(run);
+
+    int status = run_list_paths(run, error);
     if (status == 0 && run->options.upstream_ca)
         status = roots_add_file(&run->upstream_roots, run->options.upstream_ca, error);
     if (status == 0 && run->consumer.policy->has_ca)
@@ -182,14 +207,51 @@ static int open_files(void *context, struct error *error)
     return status;
 }
 
-int run_read_files(struct run *run, struct error *error)
+int run_check_baseline(struct error *error)
+{
+    static const char *const paths[] = {BASELINE_LINK, BASELINE_PATH};
+
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if (access(paths[i], R_OK) < 0 && errno == EACCES)
+            return error_set(error, -EACCES, "only root can read the baseline at %s", paths[i]);
+    return 0;
+}
+
+int run_read_policy(struct run *run, struct error *error)
 {
     int status = run_find_users(run, error);
 
     if (status == 0)
         status = read_baseline(run, error);
     run->client_proxy_count = client_proxies_find(run->environment.items, run->client_proxies);
-    return status < 0 ? status : account_act_as(&run->invoker, open_files, run, error);
+    return status < 0 ? status : account_act_as(&run->invoker, read_policy, run, error);
+}
+
+const char *run_unmet_key(const struct run *run, const struct backend *backend,
+                          const struct policy *policy)
+{
+    if (!backend->changes_user && (run->user->uid != geteuid() || run->user->gid != getegid())) {
+        if (run->options.user)
+            return "--user";
+        return run->user == &run->invoker ? "the change to the user behind sudo" : "process";
+    }
+    return backend->unmet ? backend->unmet(&run->options, policy) : NULL;
+}
+
+int run_open_files(struct run *run, struct error *error)
+{
+    return account_act_as(&run->invoker, open_files, run, error);
+}
+
+int run_check_policy(void *context, const struct policy *policy, struct error *error)
+{
+    const struct run *run = context;
+    const char *key = run_unmet_key(run, run->backend, policy);
+
+    return key ? error_set(error, -EINVAL,
+                           "the back end %s cannot enforce %s, which takes a new run",
+                           run->backend->name, key)
+               : 0;
 }
 
 struct reloading {
@@ -240,7 +302,7 @@ static int load_again(void *context, struct error *error)
             return error_set(error, -EINVAL,
                              "the secret %s is new or changed, which takes a new run",
                              next->secrets[i].name);
-    return 0;
+    return run_check_policy(reloading->run, next, error);
 }
 
 static void reloading_free(struct reloading *reloading)

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "audit/markdown.h"
+#include "control/runs.h"
 #include "run/backend/choice.h"
 #include "run/card.h"
 #include "run/files.h"
@@ -41,6 +42,7 @@ static void run_release(struct run *run)
     free(run->found_policy);
     policy_files_release(&run->baseline);
     set_release(&run->warnings);
+    string_list_release(&run->held_warnings);
     string_list_release(&run->environment);
     string_list_release(&run->own_environment);
     account_release(&run->named_user);
@@ -79,6 +81,13 @@ static void on_secret(void *context, const struct held_secret *secret)
     journal_add(&run->journal, &event);
 }
 
+static bool is_workload(const void *context, pid_t pid)
+{
+    const struct run *run = context;
+
+    return run->backend->holds(run, pid);
+}
+
 static int start_engine(struct run *run, struct error *error)
 {
     struct engine_options options = {
@@ -105,7 +114,7 @@ static int start_engine(struct run *run, struct error *error)
         .context = run,
     };
 
-    snprintf(run->instance, sizeof(run->instance), "run-%d", getpid());
+    runs_name_instance(run->instance, sizeof(run->instance));
     run->journal.on_event = on_event;
     run->journal.on_line = on_line;
     run->journal.context = run;
@@ -129,7 +138,10 @@ static int start_engine(struct run *run, struct error *error)
                      .is_learning = run->watcher != NULL,
                      .run_name = run->options.name ? run->options.name : run->pid_text,
                      .policy_paths = run->options.policies,
-                     .owner = run->invoker.uid},
+                     .owner = run->invoker.uid,
+                     .is_workload = is_workload,
+                     .check_policy = run_check_policy,
+                     .context = run},
         .loop = run->loop,
         .fallback = run_reload,
         .context = run};
@@ -169,13 +181,6 @@ static void sum_up(struct run *run)
     if (run->journal.log.lines_lost > 0)
         fprintf(stderr, "peergate: %" PRIu64 " lines could not be written to the log\n",
                 run->journal.log.lines_lost);
-}
-
-static bool is_workload(const void *context, pid_t pid)
-{
-    const struct run *run = context;
-
-    return run->backend->holds(run, pid);
 }
 
 /* Returns 0 with the command's wait status, or else our own exit status. */
@@ -229,7 +234,7 @@ int run_watched(int argc, char **argv, const struct run_options *options,
     int wait_status = 0;
 
     summary_init(&run.summary);
-    if (backend_choose(&run, argc, argv, &error) < 0 ||
+    if (backend_choose(&run, argc, argv, &error) < 0 || run_open_files(&run, &error) < 0 ||
         descriptors_make_safe(isolate_closes_abstract_sockets(), &error) < 0)
         return error_print(&error, EXIT_RUN_FAILED);
 

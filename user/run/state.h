@@ -21,9 +21,10 @@ struct run {
     char *found_policy; /* the project's, if no option gives a policy */
     struct policy_files baseline;
     struct consumer consumer;
-    struct set warnings;       /* those that were given about its policy */
-    struct string_list homes;  /* what ~/ means to the command */
-    struct string_list hidden; /* these three hold patterns of util/path_pattern.h */
+    struct set warnings;              /* those that were given about its policy */
+    struct string_list held_warnings; /* until the back end is chosen */
+    struct string_list homes;         /* what ~/ means to the command */
+    struct string_list hidden;        /* these three hold patterns of util/path_pattern.h */
     struct string_list exposed;
     struct string_list writable;
     uint32_t exposed_groups; /* of policy/model/sockets.h, a bit for each */

@@ -24,7 +24,7 @@ int run_find_users(struct run *run, struct error *error)
         status = string_list_add(&run->environment, "%s", run->own_environment.items[i]);
 
     /* An environment that sudo made, or that is the invoker's, names the wrong user. */
-    const bool is_sudos = !options->caller && getenv("SUDO_UID");
+    const bool is_sudos = !options->caller && geteuid() == 0 && getenv("SUDO_UID");
     if (status == 0 && is_sudos)
         status = environment_fit_user(&run->own_environment, &run->invoker);
     if (status == 0 && (is_sudos || options->user))

@@ -92,7 +92,7 @@ int account_of_invoker(struct account *account, struct error *error)
     const char *gid = getenv("SUDO_GID");
     char user[64];
 
-    if (uid) {
+    if (uid && geteuid() == 0) {
         snprintf(user, sizeof(user), "%s%s%s", uid, gid ? ":" : "", gid ? gid : "");
         return account_find(user, account, error);
     }

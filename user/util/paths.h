@@ -1,4 +1,8 @@
-/* Where live instances keep their sockets and records. Only root may enter. */
+/* Where live instances keep their sockets and records. See control/folders.h. */
 #pragma once
 
 #define RUN_DIRECTORY "/run/peergate"
+
+/* Without root: in /run/user/UID, or where there is none, at this path followed by the uid. */
+#define SESSION_FOLDER    "peergate"
+#define TMP_FOLDER_PREFIX "/tmp/.peergate-"

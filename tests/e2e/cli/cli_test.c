@@ -102,17 +102,12 @@ Test(cli, one_line_says_what_the_machine_lacks)
 {
     assert_one_line(run_without("/sys/fs/cgroup"), 125, "cgroup v2 is not mounted");
     assert_one_line(run_without("/sys/kernel/btf"), 125, "CONFIG_DEBUG_INFO_BTF");
-    assert_one_line(RUN("setpriv", "--bounding-set=-net_admin", "peergate", "run", "--preset=web",
-                        "touch", "started"),
+    assert_one_line(RUN("setpriv", "--bounding-set=-net_admin", "peergate", "run",
+                        "--backend=kernel", "--preset=web", "touch", "started"),
                     125, "lacks CAP_NET_ADMIN");
-    assert_one_line(
-        RUN("unshare", "--map-root-user", "peergate", "run", "--preset=web", "touch", "started"),
-        125, "outside any user namespace");
-    assert_one_line(
-        process_run((struct command){.argv = LIST("env", "PATH=/run/lab/bin", "peergate", "run",
-                                                  "--preset=web", "/bin/touch", "started"),
-                                     .user = "bob"}),
-        125, "needs root");
+    assert_one_line(RUN("unshare", "--map-root-user", "peergate", "run", "--backend=kernel",
+                        "--preset=web", "touch", "started"),
+                    125, "outside any user namespace");
     cr_assert_not(lab_exists("started"));
     assert_text(
         SHELL("ls /run/peergate/runs /sys/fs/bpf/peergate 2>/dev/null | grep '^[0-9r]' || :").out,

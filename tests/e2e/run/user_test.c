@@ -75,9 +75,10 @@ Test(user, another_users_process_cannot_be_named_as_the_caller)
     cr_assert(lab_exists(format("/proc/%d/fd/0", victim)));
 }
 
-Test(user, a_user_without_sudo_starts_nothing)
+Test(user, a_user_without_sudo_starts_nothing_as_root)
 {
-    cr_assert_neq(as("bob", "peergate run --preset=web -- touch started </dev/null").status, 0);
+    assert_status(
+        as("bob", "setsid -w peergate run --backend kernel --preset=web -- touch started"), 125);
     cr_assert_not(lab_exists("started"));
     assert_eventually(RUN("pgrep", "-r", "R,S", "peergate").status == 1);
 }

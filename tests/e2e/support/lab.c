@@ -12,6 +12,7 @@
 
 #include "sanitized/reports.h"
 #include "util/file.h"
+#include "util/paths.h"
 
 #define SCRATCH      "/run/lab/scratch/test"
 #define PRISTINE_ETC "/run/lab/etc"
@@ -110,6 +111,9 @@ void lab_enter(void)
     /* A test that crashed or timed out never reached lab_leave(). */
     end_processes();
     remove_tree("/run/peergate");
+    remove_tree("/run/user");
+    file_remove_directory(AT_FDCWD, format(TMP_FOLDER_PREFIX "%d", LAB_ALICE));
+    file_remove_directory(AT_FDCWD, format(TMP_FOLDER_PREFIX "%d", LAB_BOB));
     remove_tree("/sys/fs/bpf/peergate");
     remove_tree(SCRATCH);
     remove_tree(LAB_WWW);

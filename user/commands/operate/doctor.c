@@ -6,6 +6,7 @@
 #include "datapath/connections.h"
 #include "datapath/pins.h"
 #include "datapath/support.h"
+#include "run/backend/table.h"
 #include "run/launch/isolate.h"
 #include "util/text.h"
 
@@ -61,6 +62,28 @@ static void add(json_t *findings, const char *level, const char *topic, const ch
                                               "message", json_text(message)));
 }
 
+/* Returns whether any works. */
+static bool list_backends(json_t *findings)
+{
+    const struct backend *backend;
+    bool found = false;
+
+    for (size_t i = 0; (backend = backend_at(i)); i++) {
+        struct error why;
+        struct error finding;
+
+        if (backend == &sudo_backend && geteuid() == 0)
+            continue;
+
+        const bool works = backend->probe(&why) == 0;
+        const char *use = found ? "works" : "works, and is what `run` tries first";
+        error_set(&finding, 0, "%s: %s", backend_title(backend), works ? use : why.text);
+        add(findings, works ? "ok" : "note", "backend", finding.text);
+        found |= works;
+    }
+    return found;
+}
+
 static void on_finding(void *findings, const json_t *finding)
 {
     json_array_append(findings, (json_t *)finding);
@@ -88,15 +111,20 @@ bool operate_doctor(const struct operate_options *options)
     bool healthy = true;
     size_t i;
 
+    json_auto_t *backends = json_array();
+    const bool can_run = list_backends(backends);
+
     for (i = 0; i < COUNT_OF(checks); i++) {
         if (checks[i].needs_root && geteuid() != 0)
             continue;
 
         const bool passed = checks[i].check(&error) == 0;
+        /* What only `kernel` needs is no error for a user who has another back end. */
+        const char *level = can_run && geteuid() != 0 ? "warning" : checks[i].level;
 
-        add(findings, passed ? "ok" : checks[i].level, "kernel",
-            passed ? checks[i].success : error.text);
+        add(findings, passed ? "ok" : level, "kernel", passed ? checks[i].success : error.text);
     }
+    json_array_extend(findings, backends);
 
     if (geteuid() != 0 && !options->run)
         add(findings, "note", "instance", "only root can check the rest; start it with sudo");

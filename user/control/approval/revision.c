@@ -61,6 +61,12 @@ static void on_revised(void *context, int status, const struct error *error)
 int revision_start(struct instance *instance, struct consumer *consumer, struct consumer *next,
                    struct warning_sink warnings, struct completion done, struct error *error)
 {
+    if (instance->check_policy &&
+        instance->check_policy(instance->context, next->policy, error) < 0) {
+        consumer_release(next);
+        return -EPERM;
+    }
+
     struct revision *revision = malloc(sizeof(*revision));
 
     if (!revision) {

@@ -202,7 +202,7 @@ int policy_files_add_each(struct policy_files *files, const char *const *paths, 
     return status;
 }
 
-/* Only root enforces anything, so only root must be able to tell whether there is one. */
+/* A command that enforces nothing need not be able to tell whether there is one. */
 static bool is_absent(void)
 {
     return errno == ENOENT || errno == ENOTDIR || (errno == EACCES && geteuid() != 0);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "util/macros.h"
+#include "util/paths.h"
 
 /* clang-format off */
 
@@ -86,6 +87,8 @@ static const struct socket_group groups[] = {
      PATTERNS("/run/user/*/gnupg/S.dirmngr", "/run/user/*/gnupg/d.*/S.dirmngr",
               "~/.gnupg/S.dirmngr"),
      VARIABLES({"GNUPGHOME", "", "/S.dirmngr"})},
+    /* Runs without root, which allow whatever their user asks for. */
+    {NULL, NULL, PATTERNS("/run/user/*/" SESSION_FOLDER, TMP_FOLDER_PREFIX "*"), NO_VARIABLES},
 };
 
 /* clang-format on */

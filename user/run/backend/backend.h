@@ -12,7 +12,9 @@ struct run;
 
 /* In the order of their calls. The first two change nothing, and are cheap. */
 struct backend {
-    const char *name; /* what --backend takes. Two ways to one kind of enforcement share it */
+    const char *name;  /* what --backend takes. Two ways to one kind of enforcement share it */
+    const char *title; /* tells those apart in messages. May be NULL */
+    bool changes_user; /* it can run the command as another user than this process's */
 
     /* Can this process use it here? The error says what is missing, and what to do about it. */
     int (*probe)(struct error *error);

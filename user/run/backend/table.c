@@ -3,9 +3,22 @@
 #include <string.h>
 
 #include "run/backend/kernel/kernel.h"
+#include "run/backend/sudo_probe.h"
 
+static int probe_sudo(struct error *error)
+{
+    const int status = sudo_probe_reach(error);
+
+    return status < 0 ? status : sudo_probe_silent(error);
+}
+
+const struct backend sudo_backend = {
+    .name = "kernel", .title = "kernel, through sudo", .probe = probe_sudo};
+
+/* The ways to `kernel` come first: as root, through the daemon, through sudo. */
 static const struct backend *const backends[] = {
     &kernel_backend,
+    &sudo_backend,
 };
 
 const struct backend *backend_at(size_t index)
@@ -19,4 +32,9 @@ bool backend_name_is_valid(const char *name)
         if (strcmp(backends[i]->name, name) == 0)
             return true;
     return false;
+}
+
+const char *backend_title(const struct backend *backend)
+{
+    return backend->title ? backend->title : backend->name;
 }

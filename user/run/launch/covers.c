@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "control/folders.h"
 #include "policy/model/sockets.h"
 #include "run/launch/environment.h"
 #include "util/path_pattern.h"
@@ -181,6 +182,7 @@ static int list_as_user(void *context, struct error *error)
     const int status = find_all(&listing->shown, LINKS_TRUSTED, exposed, error);
 
     make_tmux_directory(listing->request);
+    control_folder_reserve(listing->request->user->uid);
 
     /* What no cover touches is better left in place, where it can be made anew. */
     for (size_t i = exposed->count; i-- > 0;)

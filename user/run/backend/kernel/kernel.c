@@ -80,6 +80,8 @@ static int kernel_close(struct run *run, struct error *error)
 
 const struct backend kernel_backend = {
     .name = "kernel",
+    .title = "kernel, as root",
+    .changes_user = true,
     .probe = support_check,
     .open = kernel_open,
     .launch = kernel_launch,
