@@ -7,6 +7,9 @@
 #define MAX_PATH_STEPS 256
 #define CTIME_QUERIED  0x80000000 /* a flag that newer kernels keep in the nanoseconds */
 
+/* `root` is an address in the kernel, which a user must not read. A run has no use for it. */
+const volatile bool hides_roots;
+
 /* One program may interrupt another on the same processor, so each has a slot of its own. */
 enum slot {
     SLOT_EXEC,
@@ -133,6 +136,8 @@ static __always_inline void fill_scratch(struct scratch *scratch, const struct t
     scratch->root_mount = BPF_CORE_READ(task, fs, root.mnt);
     bpf_loop(MAX_PATH_STEPS, walk_up, &scratch, 0);
     bpf_loop(EXECUTABLE_PATH_SIZE - executable->path_start, hash_character, &scratch, 0);
+    if (hides_roots)
+        executable->facts.root = 0;
     if (BPF_CORE_READ(file, f_inode, i_nlink) == 0)
         executable->facts.has_no_path = true;
 }

@@ -10,7 +10,10 @@
  * drop what lacks it. Without capabilities nobody can set a priority above 6, the kernel clears
  * it between namespaces, and unlike a mark it means nothing to firewalls.
  */
-#define STEERED_PRIORITY 0x70670000
+#define STEERED_PRIORITY (0x70670000 + own_stamp)
+
+/* It sets apart the hooks of a user's run, who can name anybody's socket in `listeners`. */
+const volatile __u32 own_stamp;
 
 static __always_inline bool is_dns(const struct attachment_config *config, const struct peer *peer)
 {

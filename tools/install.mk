@@ -29,6 +29,8 @@ install: $(BUILD)/peergate $(MAN_PAGES) ## Install the program, its service, exa
 	$(Q)install -D -m 755 $< '$(DESTDIR)$(BINDIR)/peergate'
 	$(Q)ln -sf peergate '$(DESTDIR)$(BINDIR)/peergate-oci-runtime'
 	$(Q)$(call install_filled,peergate.service,$(UNITDIR))
+	$(Q)$(call install_filled,peergate-serve.service,$(UNITDIR))
+	$(Q)install -m 644 tools/packaging/peergate-serve.socket '$(DESTDIR)$(UNITDIR)'
 	$(Q)$(call install_filled,peergate.json,$(HOOKDIR))
 	$(Q)install -D -m 644 tools/completion/peergate.bash '$(DESTDIR)$(BASHDIR)/peergate'
 	$(Q)install -D -m 644 tools/completion/_peergate '$(DESTDIR)$(ZSHDIR)/_peergate'
@@ -43,6 +45,7 @@ install: $(BUILD)/peergate $(MAN_PAGES) ## Install the program, its service, exa
 uninstall: ## Remove what `make install` installed
 	$(Q)rm -f '$(DESTDIR)$(BINDIR)'/peergate '$(DESTDIR)$(BINDIR)'/peergate-oci-runtime \
 		'$(DESTDIR)$(UNITDIR)'/peergate.service '$(DESTDIR)$(HOOKDIR)'/peergate.json '$(ROTATION)' \
+		'$(DESTDIR)$(UNITDIR)'/peergate-serve.service '$(DESTDIR)$(UNITDIR)'/peergate-serve.socket \
 		'$(DESTDIR)$(MANDIR)'/man1/peergate.1 '$(DESTDIR)$(MANDIR)'/man5/peergate-policy.5 \
 		'$(DESTDIR)$(BASHDIR)'/peergate '$(DESTDIR)$(ZSHDIR)'/_peergate '$(DESTDIR)$(DOCDIR)'/policy \
 		$(POLICIES:%='$(DESTDIR)$(DATADIR)'/%) $(DOCUMENTS:%='$(DESTDIR)$(DOCDIR)'/%)

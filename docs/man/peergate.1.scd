@@ -304,6 +304,12 @@ next daemon adopts it.
 
 As for *run*: *--log*, *--log-paths*, *--dns*, *--upstream-ca*.
 
+## serve
+
+Lets users' runs have the back end *kernel* without sudo, in the foreground. It
+listens on _/run/peergate/serve.sock_, or on the socket of
+_peergate-serve.socket_. Runs go on when it ends.
+
 ## attach CONSUMER TARGET
 
 Enforces a consumer's policy on a cgroup and all below it. The target is one of:

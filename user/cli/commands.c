@@ -250,6 +250,10 @@ static const struct cli_command commands[] = {
          UPSTREAM_CA_OPTION(daemon.upstream_ca, LAST_WINS)
      )},
 
+    {"serve", "",
+     "Let users' runs have the kernel's hooks, without sudo",
+     .main = serve_main, NO_OPERAND},
+
     {"attach", "CONSUMER TARGET",
      "Enforce a consumer's policy on a cgroup, and all below it",
      .main = attach_main,

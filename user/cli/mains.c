@@ -18,6 +18,7 @@
 #include "commands/operate/trust.h"
 #include "commands/operate/watch.h"
 #include "commands/presets/show.h"
+#include "daemon/users/serve.h"
 #include "integrations/oci/container.h"
 #include "integrations/systemd/name.h"
 #include "run/run.h"
@@ -261,6 +262,14 @@ int daemon_main(struct arguments *arguments)
     if (metrics->port != 0)
         options->metrics_size = sockaddr_make(&metrics->address, metrics->port, &options->metrics);
     return exit_status(daemon_serve(options, &error), &error);
+}
+
+int serve_main(struct arguments *arguments)
+{
+    struct error error;
+
+    (void)arguments;
+    return exit_status(serve_users(&error), &error);
 }
 
 static const char *target_mistake(const struct arguments *arguments)

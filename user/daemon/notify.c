@@ -45,14 +45,25 @@ void notify_keep(const char *name, const struct bytes *content)
     notify(store, &fds);
 }
 
+static bool descriptors_are_ours(void)
+{
+    const char *owner = getenv("LISTEN_PID");
+    uint64_t pid = 0;
+
+    return owner && text_to_number(owner, INT32_MAX, &pid) && (pid_t)pid == getpid();
+}
+
+int notify_passed_socket(void)
+{
+    return descriptors_are_ours() ? FIRST_KEPT_FD : -1;
+}
+
 void notify_each_kept(void (*visit)(void *context, const char *name, const struct bytes *content),
                       void *context)
 {
-    const char *owner = getenv("LISTEN_PID");
     const char *listed = getenv("LISTEN_FDNAMES");
-    uint64_t pid = 0;
 
-    if (!owner || !listed || !text_to_number(owner, INT32_MAX, &pid) || (pid_t)pid != getpid())
+    if (!listed || !descriptors_are_ours())
         return;
 
     AUTO_FREE char *names = strdup(listed);

@@ -177,6 +177,14 @@ bool cgroup_holds(const struct cgroup *cgroup, const char *path)
            (path[length] == '\0' || path[length] == '/');
 }
 
+bool cgroup_has_process(const struct cgroup *cgroup, pid_t pid)
+{
+    char path[PATH_MAX];
+    struct error ignored;
+
+    return cgroup_path_of(pid, path, &ignored) == 0 && cgroup_holds(cgroup, path);
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): a path's length bounds the depth. */
 void cgroup_each(const struct cgroup *cgroup,
                  bool (*visit)(const struct cgroup *cgroup, void *context), void *context)

@@ -39,6 +39,7 @@ int cgroup_check_attachable(const struct cgroup *cgroup, struct error *error);
 
 /* Is `path` this cgroup's, or below it? */
 bool cgroup_holds(const struct cgroup *cgroup, const char *path);
+bool cgroup_has_process(const struct cgroup *cgroup, pid_t pid);
 
 /* Visits it and each cgroup below. `visit` returns false to skip those below the one it got. */
 void cgroup_each(const struct cgroup *cgroup,

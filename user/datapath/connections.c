@@ -5,6 +5,7 @@
 #include <netinet/tcp.h>
 #include <string.h>
 
+#include "datapath/remote.h"
 #include "net/netns.h"
 #include "net/sockaddr.h"
 #include "util/file.h"
@@ -168,7 +169,7 @@ static int dump_sockets(int diag, int sockets_map, uint8_t family, uint32_t stat
     return transact(diag, request, dump);
 }
 
-int connections_each(int diag, int sockets_map, enum connection_kinds kinds,
+int connections_each(int diag, const struct datapath_maps *maps, enum connection_kinds kinds,
                      void (*visit)(const struct connection *connection, void *context),
                      void *context)
 {
@@ -180,15 +181,18 @@ int connections_each(int diag, int sockets_map, enum connection_kinds kinds,
     const size_t lists = kinds == CONNECTIONS_LISTENING ? 2 : 4;
     int status = 0;
 
+    if (maps->remote)
+        return remote_each_connection(*maps->remote, kinds, visit, context);
     for (size_t i = 0; status == 0 && i < lists; i++) {
         struct dump dump = {i < 2 ? PROTOCOL_TCP : PROTOCOL_UDP, visit, context};
 
-        status = dump_sockets(diag, sockets_map, i % 2 ? AF_INET6 : AF_INET, states[kinds], &dump);
+        status =
+            dump_sockets(diag, maps->sockets, i % 2 ? AF_INET6 : AF_INET, states[kinds], &dump);
     }
     return status;
 }
 
-int connections_end(int diag, const struct connection *connection)
+static int destroy(int diag, const struct connection *connection)
 {
     const struct inet_diag_req_v2 body = {.sdiag_family = connection->family,
                                           .sdiag_protocol = (uint8_t)connection->service.protocol,
@@ -197,6 +201,15 @@ int connections_end(int diag, const struct connection *connection)
     const int status = transact(diag, start_request(&buffer, SOCK_DESTROY, NLM_F_ACK, &body), NULL);
 
     return status == -ENOENT || status == -ESTALE ? 0 : status; /* it has ended by itself */
+}
+
+int connections_end(int diag, const struct datapath_maps *maps, const struct connection *connection)
+{
+    const struct remote_request request = {
+        .kind = REMOTE_END,
+        .end = {connection->id, connection->family, connection->service.protocol}};
+
+    return maps->remote ? remote_ask(*maps->remote, &request, -1, NULL) : destroy(diag, connection);
 }
 
 /* A kernel that lacks the module says the same as for a socket that is gone, so end a real one. */
@@ -215,7 +228,7 @@ bool connections_can_end(void)
     own.id = (struct inet_diag_sockid){.idiag_sport = local.ipv4.sin_port,
                                        .idiag_src = {local.ipv4.sin_addr.s_addr},
                                        .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}};
-    connections_end(diag, &own);
+    destroy(diag, &own);
     getsockopt(listener, SOL_SOCKET, SO_ERROR, &problem, &(socklen_t){sizeof(problem)});
     return problem == ECONNABORTED;
 }

@@ -10,6 +10,7 @@
 #include "datapath/kernel_types.h"
 #include "datapath/pins.h"
 #include "datapath/programs.h"
+#include "datapath/remote.h"
 #include "hooks.skel.h"
 #include "net/netns.h"
 
@@ -22,7 +23,7 @@ enum {
  * the object, with half of its programs. The copies share their maps through the pins.
  */
 struct datapath {
-    struct hooks *hooks;
+    struct hooks *hooks;   /* NULL if they are remote */
     struct hooks *senders; /* sendmsg and egress */
     struct datapath_maps maps;
 };
@@ -40,6 +41,8 @@ static int configure_maps(struct hooks *hooks, const char *pins, const struct da
     struct bpf_map *map;
 
     hooks->rodata->pid_namespace = namespace_inode(0, "pid");
+    if (sizes->address_rules)
+        bpf_map__set_max_entries(hooks->maps.address_rules, sizes->address_rules);
     bpf_map__set_max_entries(hooks->maps.passages, sizes->passages);
     bpf_map__set_max_entries(hooks->maps.processes, sizes->processes);
     bpf_map__set_max_entries(hooks->maps.executables, sizes->executables);
@@ -103,7 +106,8 @@ static int load_halves(struct datapath *datapath)
     return status < 0 ? status : senders.status;
 }
 
-static int load(struct datapath *datapath, const char *pins, const struct datapath_sizes *sizes)
+static int load(struct datapath *datapath, const char *pins, const struct datapath_sizes *sizes,
+                uint32_t stamp)
 {
     libbpf_set_print(getenv("PEERGATE_DEBUG") ? print_libbpf : NULL);
 
@@ -118,6 +122,8 @@ static int load(struct datapath *datapath, const char *pins, const struct datapa
     datapath->senders = hooks ? hooks__open_opts(&options) : NULL;
     if (!datapath->senders)
         return last_error();
+
+    hooks->rodata->own_stamp = datapath->senders->rodata->own_stamp = stamp;
 
     int status = kernel_types_extract(bpf_object__btf(hooks->obj), types);
     if (status == 0)
@@ -147,8 +153,8 @@ static int load(struct datapath *datapath, const char *pins, const struct datapa
     return status;
 }
 
-int datapath_open(const char *instance, const struct datapath_sizes *sizes,
-                  struct datapath **datapath, struct error *error)
+static int open_pinned(const char *instance, const struct datapath_sizes *sizes, uint32_t stamp,
+                       struct datapath **datapath, struct error *error)
 {
     char pins[PATH_MAX];
     int status = pins_prepare(instance, pins, error);
@@ -156,7 +162,7 @@ int datapath_open(const char *instance, const struct datapath_sizes *sizes,
     if (status < 0)
         return status;
     *datapath = calloc(1, sizeof(**datapath));
-    status = *datapath ? load(*datapath, pins, sizes) : -ENOMEM;
+    status = *datapath ? load(*datapath, pins, sizes, stamp) : -ENOMEM;
     if (status == 0)
         return 0;
 
@@ -170,10 +176,55 @@ int datapath_open(const char *instance, const struct datapath_sizes *sizes,
                         "(PEERGATE_DEBUG=1 shows why)");
 }
 
+int datapath_open(const char *instance, const struct datapath_sizes *sizes,
+                  struct datapath **datapath, struct error *error)
+{
+    return open_pinned(instance, sizes, 0, datapath, error);
+}
+
+/* The process that loads them lives for as long as they do, so its number is theirs alone. */
+int datapath_open_for_user(const char *instance, const struct datapath_sizes *sizes,
+                           struct datapath **datapath, struct error *error)
+{
+    pins_remove(instance);
+
+    const int status = open_pinned(instance, sizes, (uint32_t)getpid(), datapath, error);
+    pins_remove(instance);
+    return status;
+}
+
+int datapath_open_remote(const int *connection, struct datapath **datapath, struct error *error)
+{
+    int status = 0;
+
+    *datapath = calloc(1, sizeof(**datapath));
+    if (!*datapath)
+        return error_system(error, -ENOMEM, "cannot get the maps from `peergate serve`");
+    (*datapath)->maps = (struct datapath_maps){.sockets = -1, .remote = connection};
+    for (enum remote_map i = 0; i < REMOTE_MAP_COUNT; i++)
+        status = *remote_map_in(&(*datapath)->maps, i) =
+            status < 0 ? status : remote_open_map(*connection, i, false);
+    if (status >= 0)
+        return 0;
+    datapath_close(take_pointer(datapath));
+    return error_system(error, status, "cannot get the maps from `peergate serve`");
+}
+
+int datapath_reopen_to_read(const struct datapath_maps *maps, int map)
+{
+    if (!maps->remote)
+        return pins_reopen_to_read(map);
+    return remote_open_map(
+        *maps->remote, map == maps->approved_peers ? REMOTE_APPROVED_PEERS : REMOTE_APPROVED_NAMES,
+        true);
+}
+
 void datapath_close(struct datapath *datapath)
 {
     if (!datapath)
         return;
+    for (enum remote_map i = 0; datapath->maps.remote && i < REMOTE_MAP_COUNT; i++)
+        release_fd(remote_map_in(&datapath->maps, i));
     hooks__destroy(datapath->senders);
     hooks__destroy(datapath->hooks);
     free(datapath);
@@ -230,7 +281,9 @@ int datapath_attach(struct datapath *datapath, int cgroup_fd,
 {
     int status = counters_create(&datapath->maps, config->cgroup_id);
 
-    for (size_t i = 0; status == 0 && i < HOOK_COUNT; i++) {
+    if (status == 0 && datapath->maps.remote)
+        status = datapath_write_config(datapath, config);
+    for (size_t i = 0; status == 0 && datapath->hooks && i < HOOK_COUNT; i++) {
         status = program_attach(hook_at(datapath, i), cgroup_fd, &datapath->maps);
         if (status == 0 && i == 0)
             status = datapath_write_config(datapath, config);
@@ -238,8 +291,37 @@ int datapath_attach(struct datapath *datapath, int cgroup_fd,
     return status < 0 ? error_system(error, status, "cannot attach the hooks to the cgroup") : 0;
 }
 
+static int count_in_effect(const struct datapath *datapath, int cgroup_fd)
+{
+    int sum = 0;
+
+    for (size_t i = 0; sum >= 0 && i < HOOK_COUNT; i++) {
+        const int count = programs_in_effect(hook_at(datapath, i), cgroup_fd);
+
+        sum = count < 0 ? count : sum + count;
+    }
+    return sum;
+}
+
+int datapath_attach_closed(struct datapath *datapath, int cgroup_fd, uint64_t cgroup_id,
+                           struct error *error)
+{
+    const int before = count_in_effect(datapath, cgroup_fd);
+    const int status = datapath_attach(datapath, cgroup_fd,
+                                       &(struct attachment_config){.cgroup_id = cgroup_id}, error);
+
+    if (status < 0)
+        return status;
+    if (before < 0 || count_in_effect(datapath, cgroup_fd) != before + HOOK_COUNT)
+        return error_set(error, -EPERM, "the hooks would override a BPF program of a cgroup above");
+    return datapath_clear_config(datapath, cgroup_id);
+}
+
 int datapath_detach(struct datapath *datapath, int cgroup_fd, uint64_t cgroup_id)
 {
+    if (datapath->maps.remote)
+        return datapath_clear_config(datapath, cgroup_id); /* and so they refuse everything */
+
     struct attachment_config config;
     const bool has_config = datapath_read_config(datapath, cgroup_id, &config);
 
@@ -263,6 +345,11 @@ int datapath_detach(struct datapath *datapath, int cgroup_fd, uint64_t cgroup_id
 
 int datapath_guard_listener(const struct datapath *datapath, int socket, enum transport transport)
 {
+    const struct remote_request request = {.kind = REMOTE_GUARD, .transport = transport};
+
+    if (datapath->maps.remote)
+        return remote_ask(*datapath->maps.remote, &request, socket, NULL);
+
     const int filter =
         bpf_program__fd(transport == TRANSPORT_TCP ? datapath->hooks->progs.pg_tcp_listener
                                                    : datapath->hooks->progs.pg_udp_listener);

@@ -18,4 +18,6 @@ struct datapath_maps {
     int processes;
     int reprieves;
     int sockets;
+    /* If `peergate serve` has loaded the hooks: the connection to it. Then `sockets` is -1. */
+    const int *remote;
 };

@@ -148,3 +148,18 @@ int pins_reopen_to_read(int map)
     request.open_flags = BPF_F_RDONLY;
     return (int)syscall(SYS_bpf, BPF_MAP_GET_FD_BY_ID, &request, sizeof(request));
 }
+
+uint32_t pins_map_id(int map)
+{
+    struct bpf_map_info info = {0};
+
+    bpf_obj_get_info_by_fd(map, &info, &(uint32_t){sizeof(info)});
+    return info.id;
+}
+
+bool pins_map_exists(uint32_t id)
+{
+    uint32_t next = 0;
+
+    return bpf_map_get_next_id(id - 1, &next) == 0 && next == id;
+}

@@ -3,6 +3,8 @@
 
 #include <jansson.h>
 #include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 #include "util/error.h"
 
@@ -32,3 +34,7 @@ int pins_restore(const char *instance, const json_t *ids, struct error *error);
 
 /* Another descriptor of a map, through which it cannot be changed. */
 int pins_reopen_to_read(int map);
+
+/* By its id, one can tell whether a map is still there without holding it. */
+uint32_t pins_map_id(int map);
+bool pins_map_exists(uint32_t id);

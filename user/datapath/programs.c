@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <string.h>
 
+#include "datapath/pins.h"
 #include "util/macros.h"
 
 enum {
@@ -11,18 +12,10 @@ enum {
     MAX_MAPS_PER_PROGRAM = 64,
 };
 
-static uint32_t map_id(int map)
-{
-    struct bpf_map_info info = {0};
-
-    bpf_obj_get_info_by_fd(map, &info, &(uint32_t){sizeof(info)});
-    return info.id;
-}
-
 /* Every hook uses at least one of these two. */
 static bool uses_our_maps(int program, const struct datapath_maps *maps)
 {
-    const uint32_t ours[] = {map_id(maps->attachments), map_id(maps->sockets)};
+    const uint32_t ours[] = {pins_map_id(maps->attachments), pins_map_id(maps->sockets)};
     uint32_t ids[MAX_MAPS_PER_PROGRAM] = {0};
     struct bpf_prog_info info = {.nr_map_ids = COUNT_OF(ids), .map_ids = (uintptr_t)ids};
 
@@ -82,4 +75,13 @@ int program_detach(const struct bpf_program *program, int cgroup_fd,
     if (old < 0)
         return old == -ENOENT ? 0 : old;
     return bpf_prog_detach2(old, cgroup_fd, type);
+}
+
+int programs_in_effect(const struct bpf_program *program, int cgroup_fd)
+{
+    uint32_t count = 0;
+    const int status = bpf_prog_query(cgroup_fd, bpf_program__expected_attach_type(program),
+                                      BPF_F_QUERY_EFFECTIVE, NULL, NULL, &count);
+
+    return status < 0 ? status : (int)count;
 }

@@ -130,7 +130,9 @@ static int start(struct engine *engine, struct error *error)
     /* The worker starts up while the kernel verifies the programs. */
     int status = start_resolver(engine, error);
 
-    if (status == 0)
+    if (status == 0 && engine->options.remote)
+        status = datapath_open_remote(engine->options.remote, &engine->datapath, error);
+    else if (status == 0)
         status = datapath_open(engine->options.instance, &engine->options.sizes, &engine->datapath,
                                error);
     if (status < 0)

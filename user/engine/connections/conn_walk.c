@@ -33,13 +33,13 @@ static void note_listener(const struct connection *connection, void *context)
 
 static void walk_namespace(struct conn_walk *walk, int netns)
 {
-    const int map = engine_maps(walk->engine)->sockets;
+    const struct datapath_maps *maps = engine_maps(walk->engine);
     AUTO_CLOSE int list = connections_open(netns);
     AUTO_CLOSE int diag = connections_open(netns);
 
     walk->diag = diag;
-    if (connections_each(list, map, CONNECTIONS_LISTENING, note_listener, walk) == 0)
-        connections_each(list, map, CONNECTIONS_CONNECTED, walk->visit, walk);
+    if (connections_each(list, maps, CONNECTIONS_LISTENING, note_listener, walk) == 0)
+        connections_each(list, maps, CONNECTIONS_CONNECTED, walk->visit, walk);
     set_release(&walk->recheck.served);
 }
 

@@ -144,8 +144,8 @@ static void list_sockets(const struct inspection *inspection, int netns, ino_t i
         return;
 
     AUTO_CLOSE int diag = connections_open(netns);
-    connections_each(diag, datapath_maps(inspection->attachment->engine->datapath)->sockets,
-                     CONNECTIONS_ALL, add_socket, inspection->inventory);
+    connections_each(diag, datapath_maps(inspection->attachment->engine->datapath), CONNECTIONS_ALL,
+                     add_socket, inspection->inventory);
 }
 
 static bool is_foreign(const struct inspection *inspection, uint32_t inode)

@@ -16,9 +16,10 @@ static void note_status(struct sweep *sweep, int status)
 }
 
 /* A kernel that cannot end connections is supported: they are not kept, and so fall silent. */
-static int end_if_possible(int diag, const struct connection *connection)
+static int end_if_possible(const struct attachment *attachment, int diag,
+                           const struct connection *connection)
 {
-    const int status = connections_end(diag, connection);
+    const int status = connections_end(diag, engine_maps(attachment->engine), connection);
 
     return status == -EOPNOTSUPP ? 0 : status;
 }
@@ -27,7 +28,7 @@ static void end_connection(const struct pass *pass, const struct attachment *att
                            const struct connection *connection, const struct decision *decision,
                            struct audit_event *event)
 {
-    note_status(pass->sweep, end_if_possible(pass->walk.diag, connection));
+    note_status(pass->sweep, end_if_possible(attachment, pass->walk.diag, connection));
     conn_walk_describe(connection, decision, event);
     attachment_report(attachment, *event);
 }
@@ -134,7 +135,8 @@ static void end_if_refused(const struct connection *connection, void *context)
 
     if (conn_recheck_is_refused(pass->attachment, connection->state))
         failure_report(pass->attachment->engine, pass->attachment,
-                       end_if_possible(pass->diag, connection), "end a refused connection");
+                       end_if_possible(pass->attachment, pass->diag, connection),
+                       "end a refused connection");
 }
 
 void revoke_refused(struct engine *engine)
@@ -146,8 +148,8 @@ void revoke_refused(struct engine *engine)
             AUTO_CLOSE int list = connections_open(served->netns);
             AUTO_CLOSE int diag = connections_open(served->netns);
 
-            connections_each(list, engine_maps(engine)->sockets, CONNECTIONS_CONNECTED,
-                             end_if_refused, &(struct refusal_pass){at, diag});
+            connections_each(list, engine_maps(engine), CONNECTIONS_CONNECTED, end_if_refused,
+                             &(struct refusal_pass){at, diag});
         }
         at->has_refused = false;
     }

@@ -126,7 +126,7 @@ static int track(struct engine *engine, struct error *error)
     if (status == 0)
         status = tracker_prune_watches(engine->binaries.tracker, is_watched, engine);
     if (status == 0 && count == 0)
-        status = tracker_stop(engine->options.instance);
+        status = tracker_stop(engine->datapath, engine->options.instance);
     if (status < 0)
         return error_system(error, status, "cannot follow executables");
 
@@ -164,7 +164,7 @@ static int prune(struct engine *engine, enum review review, struct error *error)
     if (engine->binaries.tracker)
         return track(engine, error);
 
-    const int status = tracker_stop(engine->options.instance);
+    const int status = tracker_stop(engine->datapath, engine->options.instance);
     return status < 0 ? error_system(error, status, "cannot stop following executables") : 0;
 }
 

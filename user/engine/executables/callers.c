@@ -65,8 +65,8 @@ void caller_name(const struct attachment *attachment, pid_t pid, uint16_t port, 
     struct search search = {.pid = pid, .port = port};
 
     if (pid == 0)
-        connections_each(diag, engine_maps(attachment->engine)->sockets, CONNECTIONS_ALL,
-                         note_socket, &search);
+        connections_each(diag, engine_maps(attachment->engine), CONNECTIONS_ALL, note_socket,
+                         &search);
     if (pid != 0 || search.inode != 0)
         cgroup_each(&attachment->cgroup, try_cgroup, &search);
     if (search.length > 0)

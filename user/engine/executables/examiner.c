@@ -141,7 +141,7 @@ void examiner_ask(struct attachment *attachment, uint64_t executable, bool again
     *job = (struct examiner_job){
         .key = key,
         .done = -1,
-        .examination = {.cgroup = CGROUP_NONE, .describer = {-1, -1}, .inotify = -1}};
+        .examination = {.cgroup = CGROUP_NONE, .describer = {-1, -1, -1}, .inotify = -1}};
     if (table_insert(&examiner->jobs, &job->node, &job->key, sizeof(job->key)) < 0) {
         free(job);
         return;

@@ -26,8 +26,9 @@ struct engine_options {
     enum datapath_kind datapath;
     const char *instance; /* names the directory of pins */
     struct datapath_sizes sizes;
-    struct dns_server dns;         /* with port 0, resolv.conf is followed */
-    const char *search;            /* search domains beyond those of resolv.conf, or NULL */
+    const int *remote;     /* the connection to `peergate serve`, if that has attached the hooks */
+    struct dns_server dns; /* with port 0, resolv.conf is followed */
+    const char *search;    /* search domains beyond those of resolv.conf, or NULL */
     const char *records_directory; /* for trust records, or NULL to keep them in memory */
     struct bytes upstream_roots;   /* borrowed: those that are trusted beside the system's */
     struct secret_owner secret_owner;

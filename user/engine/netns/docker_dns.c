@@ -34,8 +34,8 @@ static bool has_server(struct attachment *attachment, const struct netns_listene
     struct search search = {0};
 
     if (diag >= 0 && cgroup_index_add(&search.members, attachment) == 0)
-        connections_each(diag, engine_maps(attachment->engine)->sockets, CONNECTIONS_LISTENING,
-                         check_socket, &search);
+        connections_each(diag, engine_maps(attachment->engine), CONNECTIONS_LISTENING, check_socket,
+                         &search);
     cgroup_index_release(&search.members);
     return search.is_found;
 }

@@ -115,7 +115,8 @@ struct engine {
 
     struct {
         struct records records;
-        struct tracker *tracker; /* NULL until a policy has binaries, as are the next three */
+        struct process_tracker
+            *tracker; /* NULL until a policy has binaries, as are the next three */
         struct examiner *examiner;
         struct ring *notices;
         struct event *event;

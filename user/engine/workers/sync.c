@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "datapath/pins.h"
 #include "pki/roots.h"
 #include "util/set.h"
 #include "util/text.h"
@@ -311,8 +310,8 @@ static void send_set_up(const struct engine *engine, struct worker_handle *worke
         add_copy(&fds, maps->approved_names);
         add_copy(&fds, maps->held_queries);
     } else {
-        fds.items[fds.count++] = pins_reopen_to_read(maps->approved_peers);
-        fds.items[fds.count++] = pins_reopen_to_read(maps->approved_names);
+        fds.items[fds.count++] = datapath_reopen_to_read(maps, maps->approved_peers);
+        fds.items[fds.count++] = datapath_reopen_to_read(maps, maps->approved_names);
         add_copy(&fds, maps->passages);
         if (options->proxy_credentials)
             text_copy(msg.set_up.proxy_credentials, sizeof(msg.set_up.proxy_credentials),

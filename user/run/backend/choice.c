@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "run/backend/kernel/served.h"
 #include "run/backend/sudo_probe.h"
 #include "run/backend/table.h"
 #include "run/files.h"
@@ -66,6 +67,8 @@ static int try_backend(struct choice *choice, const struct backend *backend, str
 
     if (backend == &sudo_backend)
         return takes_sudo(choice);
+    if (backend == &served_backend && geteuid() == 0)
+        return 0;
     if (backend->probe(&why) < 0 || run_check_baseline(&why) < 0) {
         pass_over(choice, backend, why.text);
         return 0;

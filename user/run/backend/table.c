@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "run/backend/kernel/kernel.h"
+#include "run/backend/kernel/served.h"
 #include "run/backend/sudo_probe.h"
 
 static int probe_sudo(struct error *error)
@@ -18,6 +19,7 @@ const struct backend sudo_backend = {
 /* The ways to `kernel` come first: as root, through the daemon, through sudo. */
 static const struct backend *const backends[] = {
     &kernel_backend,
+    &served_backend,
     &sudo_backend,
 };
 

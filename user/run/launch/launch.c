@@ -34,6 +34,9 @@ static int send_namespace(int parent, struct error *error)
 
 static int join_namespaces(const struct launch_plan *plan, struct error *error)
 {
+    if (plan->enter)
+        return plan->enter(plan->context, error);
+
     const int status = namespace_join(plan->network_namespace);
 
     return status < 0 ? error_system(error, status, "cannot enter the network namespace") : 0;

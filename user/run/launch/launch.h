@@ -17,6 +17,9 @@ struct launch_plan {
     char *const *command;
     int cgroup_fd;         /* or else -1, and it joins: */
     int network_namespace; /* and the user namespace that owns that */
+    /* In place of that: its first act, which leaves it in a user namespace. */
+    int (*enter)(void *context, struct error *error);
+    void *context;
     bool offline;
     bool pings;            /* the policy has an endpoint for that */
     struct view_plan view; /* also names the user and the environment */

@@ -55,10 +55,8 @@ static int kernel_launch(struct run *run, struct launch_plan *plan, pid_t *comma
 static bool kernel_holds(const struct run *run, pid_t pid)
 {
     const struct kernel_state *state = run->backend_state;
-    char path[PATH_MAX];
-    struct error ignored;
 
-    return cgroup_path_of(pid, path, &ignored) == 0 && cgroup_holds(&state->scope.cgroup, path);
+    return cgroup_has_process(&state->scope.cgroup, pid);
 }
 
 static void kernel_kill(struct run *run)

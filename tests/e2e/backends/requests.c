@@ -1,0 +1,188 @@
+#include "e2e/backends/requests.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+
+#include "daemon/users/slot.h"
+#include "datapath/connections.h"
+#include "datapath/remote.h"
+#include "e2e/support/witness.h"
+#include "util/file.h"
+
+static struct error error;
+static struct remote_reply reply;
+
+static int create(struct cgroup *cgroup)
+{
+    const int connection = remote_connect(&error);
+
+    if (connection < 0 || remote_create(connection, cgroup, &error) < 0)
+        fail("%s", error.text);
+    return connection;
+}
+
+static int ask(int connection, enum remote_kind kind, int fd)
+{
+    return remote_ask(connection, &(struct remote_request){.kind = kind}, fd, &reply);
+}
+
+pid_t bystander;
+
+static void *idle(void *context)
+{
+    pause();
+    return context;
+}
+
+static void assert_not_moved(pid_t pid, const char *why)
+{
+    struct cgroup cgroup;
+    const int connection = create(&cgroup);
+
+    assert_equal(ask(connection, REMOTE_ENTER, MUST(pidfd_open(pid, 0))), -EPERM);
+    assert_contains(reply.text, why);
+    assert_lacks(lab_read(format("/proc/%d/cgroup", pid)), "peergate-user");
+}
+
+void enter_and_find_no_network(void)
+{
+    const struct endpoint web = lab_endpoint(WEB_V4, ECHO_PORT);
+    struct cgroup cgroup;
+    const int connection = create(&cgroup);
+
+    assert_equal(file_put(cgroup.fd, "cgroup.procs", "0"), -EACCES);
+    assert_equal(remote_enter(connection, &error), 0);
+    assert_contains(lab_read("/proc/self/cgroup"), "/peergate-user-60602-");
+    assert_equal(connect(socket(AF_INET, SOCK_STREAM, 0), &web.any, web.size), -1);
+    assert_equal(errno, EPERM);
+}
+
+void ask_to_move_others(void)
+{
+    assert_not_moved(getpid(), "set-uid");
+    MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+    assert_not_moved(bystander, "only for itself");
+    assert_equal(pthread_create(&(pthread_t){0}, NULL, idle, NULL), 0);
+    assert_not_moved(getpid(), "threads");
+}
+
+void connect_from_a_user_namespace(void)
+{
+    MUST(unshare(CLONE_NEWUSER));
+    assert_equal(remote_connect(&error), -EPERM);
+    assert_contains(error.text, "user namespace");
+}
+
+/* As if a run's connection had got into a cgroup with tighter limits. */
+void ask_from_another_cgroup(void)
+{
+    struct cgroup cgroup;
+    const int connection = create(&cgroup);
+
+    assert_equal(file_put(cgroup.fd, "../own/cgroup.procs", "0"), 0);
+    assert_equal(remote_enter(connection, &error), -EPERM);
+    assert_contains(error.text, "leave its cgroup");
+}
+
+static struct connection alices;
+
+static void note_echo_client(const struct connection *connection, void *found)
+{
+    if (connection->service.port == ECHO_PORT)
+        *(struct connection *)found = *connection;
+}
+
+void find_alices_socket(const char *pin)
+{
+    const struct datapath_maps maps = {.sockets = MUST(bpf_obj_get(pin))};
+
+    MUST(connections_each(connections_open(-1), &maps, CONNECTIONS_CONNECTED, note_echo_client,
+                          &alices));
+    cr_assert_neq(alices.cookie, 0);
+}
+
+void ask_about_alices_socket(void)
+{
+    const struct remote_request end = {.kind = REMOTE_END,
+                                       .end = {alices.id, alices.family, PROTOCOL_TCP}};
+    struct connection found = {0};
+    const int connection = create(&(struct cgroup){0});
+
+    assert_equal(remote_each_connection(connection, CONNECTIONS_ALL, note_echo_client, &found), 0);
+    assert_equal(found.cookie, 0);
+    assert_equal(remote_ask(connection, &end, -1, NULL), -EPERM);
+}
+
+void send_bad_requests(void)
+{
+    int connection = MUST(remote_connect(&error));
+
+    assert_equal(remote_open_map(connection, REMOTE_EVENTS, false), -EPROTO);
+    assert_equal(ask(connection, REMOTE_CREATE, -1) < 0, true);
+
+    connection = create(&(struct cgroup){0});
+    assert_equal(remote_open_map(connection, REMOTE_MAP_COUNT, false), -EPROTO);
+}
+
+/* The tracker sees the whole machine, and has this one cgroup to tell of. */
+void read_what_the_tracker_wrote(void)
+{
+    struct executable executable;
+    struct scoped_key key;
+    struct cgroup cgroup;
+    const int connection = create(&cgroup);
+    const int executables = MUST(remote_open_map(connection, REMOTE_EXECUTABLES, false));
+
+    assert_equal(ask(connection, REMOTE_TRACK, -1), 0);
+    assert_equal(ask(connection, REMOTE_WATCH, -1), 0);
+    assert_equal(ask(connection, REMOTE_SCAN, -1), 0);
+    assert_equal(bpf_map_get_next_key(executables, NULL, &key), -ENOENT);
+
+    assert_equal(remote_enter(connection, &error), 0);
+    MUST(bpf_map_get_next_key(executables, NULL, &key));
+    MUST(bpf_map_lookup_elem(executables, &key, &executable));
+    assert_equal(executable.pid, getpid());
+    assert_equal(executable.facts.root, 0);
+}
+
+void connect_once(void)
+{
+    MUST(remote_connect(&error));
+}
+
+void fill_the_quota(void)
+{
+    int connection = create(&(struct cgroup){0});
+    const int map = MUST(remote_open_map(connection, REMOTE_APPROVED_PEERS, false));
+
+    for (int i = 1; i < SLOTS_PER_USER; i++)
+        connect_once();
+    assert_equal(remote_connect(&error), -EDQUOT);
+    assert_contains(error.text, "32 runs");
+
+    /* A run counts for as long as its memory is held. */
+    remote_disconnect(&connection);
+    sleep_ms(300);
+    assert_equal(remote_connect(&error), -EDQUOT);
+    close(map);
+    assert_eventually(remote_connect(&error) >= 0);
+
+    /* A child keeps the connections. */
+    if (MUST(fork()) == 0)
+        idle(NULL);
+}
+
+void find_the_quota_full(void)
+{
+    assert_equal(remote_connect(&error), -EDQUOT);
+}
+
+void create_below_an_overridable_program(void)
+{
+    assert_equal(remote_create(MUST(remote_connect(&error)), &(struct cgroup){0}, &error), -EPERM);
+    assert_contains(error.text, "override");
+}

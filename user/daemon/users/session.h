@@ -1,0 +1,9 @@
+/* All that root does for one run of a user's, in a process of its own. */
+#pragma once
+
+/*
+ * Answers until the connection ends or breaks the protocol, and then ends the run. It returns once
+ * the kernel has freed the run's maps. The process must then exit, which closes the connection
+ * without waiting for a socket that the user has queued on it.
+ */
+void session_serve(int connection);
