@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/caller.h"
+#include "bpf/passes.h"
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -15,20 +16,6 @@ struct {
     __type(key, __u64);
     __type(value, struct counters);
 } counters SEC(".maps");
-
-static __always_inline bool passes(const struct attachment_config *config, enum outcome outcome)
-{
-    if (outcome == OUTCOME_ALLOWED || config->mode == HOOK_ALLOW)
-        return true;
-    if (outcome == OUTCOME_BASELINE || outcome == OUTCOME_ABOVE_CEILING ||
-        (config->has_ceiling && (outcome == OUTCOME_EXPIRED || outcome == OUTCOME_NAME_MISMATCH)))
-        return false;
-    /* A source route could lead to a link-local address, so audit refuses it as well. */
-    return config->mode == HOOK_AUDIT && outcome != OUTCOME_METADATA &&
-           outcome != OUTCOME_LINK_LOCAL && outcome != OUTCOME_ROUTING &&
-           outcome != OUTCOME_NO_RESOLVER && outcome != OUTCOME_NO_GATEWAY &&
-           outcome != OUTCOME_NOT_INFERENCE;
-}
 
 /* Stands for the calling process in apply_verdict(). The egress hook may run in any process's
  * context. */

@@ -243,7 +243,7 @@ void control_commands_drain(struct control_commands *commands)
     struct error error;
 
     tasks_close(&commands->tasks, commands->loop);
-    if (engine_flush(commands->instance.engine, FLUSH_COMPLETE, completion_for(&wait), &error) == 0)
+    if (engine_flush(commands->instance.engine, FLUSH_FINAL, completion_for(&wait), &error) == 0)
         completion_await(&wait, commands->loop, &error);
     fold_flush(&commands->instance.journal->fold);
 }

@@ -6,7 +6,7 @@ bool held_query_exists(int map, const struct held_query *query)
 {
     struct scoped_key sender;
 
-    return bpf_map_lookup_elem(map, query, &sender) == 0;
+    return map >= 0 && bpf_map_lookup_elem(map, query, &sender) == 0;
 }
 
 void held_query_release(int map, const struct held_query *query)

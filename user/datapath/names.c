@@ -1,16 +1,14 @@
 #include "datapath/names.h"
 
-#include <bpf/bpf.h>
 #include <string.h>
 
-#include "datapath/prune.h"
 #include "util/macros.h"
 
 enum {
     BATCH = 1024
 };
 
-static struct name_key key_of(uint64_t cgroup_id, const struct peer *peer, const char *name)
+struct name_key names_key(uint64_t cgroup_id, const struct peer *peer, const char *name)
 {
     struct name_key key = {.cgroup_id = cgroup_id, .peer = *peer};
 
@@ -18,18 +16,18 @@ static struct name_key key_of(uint64_t cgroup_id, const struct peer *peer, const
     return key;
 }
 
-int names_get(int map, uint64_t cgroup_id, const struct peer *peer, const char *name,
+int names_get(struct approvals map, uint64_t cgroup_id, const struct peer *peer, const char *name,
               struct approval *approval)
 {
-    const struct name_key key = key_of(cgroup_id, peer, name);
-    const int status = bpf_map_lookup_elem(map, &key, approval);
+    const struct name_key key = names_key(cgroup_id, peer, name);
+    const int status = approvals_get(map, &key, approval);
 
     approval->name[APPROVAL_NAME_SIZE - 1] = '\0';
     return status;
 }
 
-int names_find(int map, uint64_t cgroup_id, const struct policy *policy, const struct peer *peer,
-               const char *name, struct approval *approval)
+int names_find(struct approvals map, uint64_t cgroup_id, const struct policy *policy,
+               const struct peer *peer, const char *name, struct approval *approval)
 {
     int status = names_get(map, cgroup_id, peer, name, approval);
 
@@ -41,22 +39,23 @@ int names_find(int map, uint64_t cgroup_id, const struct policy *policy, const s
     return status;
 }
 
-int names_put(int map, uint64_t cgroup_id, const struct peer *peer, const char *name,
+int names_put(struct approvals map, uint64_t cgroup_id, const struct peer *peer, const char *name,
               const struct approval *approval)
 {
-    const struct name_key key = key_of(cgroup_id, peer, name);
+    const struct name_key key = names_key(cgroup_id, peer, name);
 
-    return bpf_map_update_elem(map, &key, approval, BPF_ANY);
+    return approvals_put(map, &key, approval);
 }
 
-int names_delete(int map, uint64_t cgroup_id, const struct peer *peer, const char *name)
+int names_delete(struct approvals map, uint64_t cgroup_id, const struct peer *peer,
+                 const char *name)
 {
-    const struct name_key key = key_of(cgroup_id, peer, name);
+    const struct name_key key = names_key(cgroup_id, peer, name);
 
-    return map_remove(map, &key);
+    return approvals_remove(map, &key);
 }
 
-int names_each(int map, name_visitor *visit, void *context)
+int names_each(struct approvals map, name_visitor *visit, void *context)
 {
     AUTO_FREE struct name_key *keys = calloc(BATCH, sizeof(*keys));
     AUTO_FREE struct approval *values = calloc(BATCH, sizeof(*values));
@@ -66,7 +65,7 @@ int names_each(int map, name_visitor *visit, void *context)
     while (status == 0) {
         uint32_t count = BATCH;
 
-        status = bpf_map_lookup_batch(map, &position, &position, keys, values, &count, NULL);
+        status = approvals_list(map, &position, keys, values, &count);
         for (uint32_t i = 0; (status == 0 || status == -ENOENT) && i < count; i++) {
             keys[i].name[SERVER_NAME_SIZE - 1] = values[i].name[APPROVAL_NAME_SIZE - 1] = '\0';
             visit(&keys[i], &values[i], context);

@@ -1,9 +1,7 @@
 #include "datapath/peers.h"
 
-#include <bpf/bpf.h>
 #include <string.h>
 
-#include "datapath/prune.h"
 #include "policy/model/classify.h"
 #include "util/clock.h"
 #include "util/macros.h"
@@ -107,17 +105,18 @@ bool peer_names_unpack(const char names[APPROVAL_NAME_SIZE], struct peer_aliases
     return true;
 }
 
-int peers_get(int map, uint64_t cgroup_id, const struct peer *peer, struct approval *approval)
+int peers_get(struct approvals map, uint64_t cgroup_id, const struct peer *peer,
+              struct approval *approval)
 {
     const struct approval_key key = {.cgroup_id = cgroup_id, .peer = *peer};
-    const int status = bpf_map_lookup_elem(map, &key, approval);
+    const int status = approvals_get(map, &key, approval);
 
     approval->name[APPROVAL_NAME_SIZE - 1] = '\0';
     return status;
 }
 
-int peers_find(int map, uint64_t cgroup_id, const struct policy *policy, const struct peer *peer,
-               struct approval *approval)
+int peers_find(struct approvals map, uint64_t cgroup_id, const struct policy *policy,
+               const struct peer *peer, struct approval *approval)
 {
     const uint64_t now = clock_now();
     int status = peers_get(map, cgroup_id, peer, approval);
@@ -137,28 +136,28 @@ int peers_find(int map, uint64_t cgroup_id, const struct policy *policy, const s
     return status;
 }
 
-int peers_put(int map, uint64_t cgroup_id, const struct peer *peer, const struct approval *approval)
+int peers_put(struct approvals map, uint64_t cgroup_id, const struct peer *peer,
+              const struct approval *approval)
 {
     const struct approval_key key = {.cgroup_id = cgroup_id, .peer = *peer};
 
-    return bpf_map_update_elem(map, &key, approval, BPF_ANY);
+    return approvals_put(map, &key, approval);
 }
 
-int peers_delete(int map, uint64_t cgroup_id, const struct peer *peer)
+int peers_delete(struct approvals map, uint64_t cgroup_id, const struct peer *peer)
 {
     const struct approval_key key = {.cgroup_id = cgroup_id, .peer = *peer};
 
-    return map_remove(map, &key);
+    return approvals_remove(map, &key);
 }
 
-int peers_visit_some(int map, uint32_t *position, peer_visitor *visit, void *context)
+int peers_visit_some(struct approvals map, uint32_t *position, peer_visitor *visit, void *context)
 {
     AUTO_FREE struct approval_key *keys = calloc(BATCH, sizeof(*keys));
     AUTO_FREE struct approval *values = calloc(BATCH, sizeof(*values));
     uint32_t count = BATCH;
     const int status =
-        keys && values ? bpf_map_lookup_batch(map, position, position, keys, values, &count, NULL)
-                       : -ENOMEM;
+        keys && values ? approvals_list(map, position, keys, values, &count) : -ENOMEM;
 
     if (status < 0 && status != -ENOENT)
         return status;
@@ -169,7 +168,7 @@ int peers_visit_some(int map, uint32_t *position, peer_visitor *visit, void *con
     return status == 0;
 }
 
-int peers_each(int map, peer_visitor *visit, void *context)
+int peers_each(struct approvals map, peer_visitor *visit, void *context)
 {
     uint32_t position = 0;
     int status;

@@ -1,7 +1,7 @@
-/* The approved_peers map. Reading and writing it takes its descriptor, and no privilege. */
+/* The approved_peers map. Reading and writing it takes no privilege. */
 #pragma once
 
-#include "bpf/layout.h"
+#include "datapath/approvals.h"
 #include "policy/eval/evaluate.h"
 
 #define NEVER_EXPIRES UINT64_MAX
@@ -33,22 +33,23 @@ void peer_names_pack(const struct answer *answer, char names[APPROVAL_NAME_SIZE]
 bool peer_names_unpack(const char names[APPROVAL_NAME_SIZE], struct peer_aliases *aliases,
                        struct answer *answer);
 
-int peers_get(int map, uint64_t cgroup_id, const struct peer *peer, struct approval *approval);
+int peers_get(struct approvals map, uint64_t cgroup_id, const struct peer *peer,
+              struct approval *approval);
 
 /* As the hooks look a peer up: the blocks around its port add up, the live ones if it has any. */
-int peers_find(int map, uint64_t cgroup_id, const struct policy *policy, const struct peer *peer,
-               struct approval *approval);
+int peers_find(struct approvals map, uint64_t cgroup_id, const struct policy *policy,
+               const struct peer *peer, struct approval *approval);
 
-int peers_put(int map, uint64_t cgroup_id, const struct peer *peer,
+int peers_put(struct approvals map, uint64_t cgroup_id, const struct peer *peer,
               const struct approval *approval);
 /* One that is not there is no error. */
-int peers_delete(int map, uint64_t cgroup_id, const struct peer *peer);
+int peers_delete(struct approvals map, uint64_t cgroup_id, const struct peer *peer);
 
 typedef void peer_visitor(const struct approval_key *key, const struct approval *approval,
                           void *context);
 
 /* Visits the next thousand or so, from a `position` of 0. Returns 1 if there are more. */
-int peers_visit_some(int map, uint32_t *position, peer_visitor *visit, void *context);
+int peers_visit_some(struct approvals map, uint32_t *position, peer_visitor *visit, void *context);
 
 /* `visit` may delete elements. */
-int peers_each(int map, peer_visitor *visit, void *context);
+int peers_each(struct approvals map, peer_visitor *visit, void *context);

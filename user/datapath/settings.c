@@ -3,20 +3,16 @@
 #include <bpf/bpf.h>
 #include <string.h>
 
-#include "policy/eval/address_rules.h"
 #include "util/clock.h"
 #include "util/macros.h"
 
-static int write_rule(int map, const struct policy *policy, uint64_t rule_set,
-                      const struct address_rule *rule)
+struct rule_key settings_rule_key(const struct address_rule *rule, uint64_t rule_set)
 {
     static const enum ip_class classes[] = {
         [ADDRESS_RULE_GLOBAL] = CLASS_GLOBAL,   [ADDRESS_RULE_OWN] = CLASS_SELF,
         [ADDRESS_RULE_PRIVATE] = CLASS_PRIVATE, [ADDRESS_RULE_RESERVED] = CLASS_RESERVED,
         [ADDRESS_RULE_DENY] = CLASS_ANY,        [ADDRESS_RULE_UNLISTED] = CLASS_UNLISTED,
     };
-    const struct access_mask access = {rule->access.direct, rule->access.gateway,
-                                       policy->binaries_hash};
     struct rule_key key = {.prefix_length = (__u32)RULE_FIXED_BITS + rule->prefix.length,
                            .port = rule->service.port,
                            .protocol = (enum transport)rule->service.protocol,
@@ -27,6 +23,16 @@ static int write_rule(int map, const struct policy *policy, uint64_t rule_set,
                            .port_bits = rule->service.port_bits};
 
     memcpy(key.address.bytes, rule->prefix.address.bytes, sizeof(key.address.bytes));
+    return key;
+}
+
+static int write_rule(int map, const struct policy *policy, uint64_t rule_set,
+                      const struct address_rule *rule)
+{
+    const struct rule_key key = settings_rule_key(rule, rule_set);
+    const struct access_mask access = {rule->access.direct, rule->access.gateway,
+                                       policy->binaries_hash};
+
     return bpf_map_update_elem(map, &key, &access, BPF_ANY);
 }
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "bpf/layout.h"
-#include "policy/model/policy.h"
+#include "policy/eval/address_rules.h"
+
+struct rule_key settings_rule_key(const struct address_rule *rule, uint64_t rule_set);
 
 /* Writes its address rules as a new set, which is 0 if it has none. No attachment uses it yet. */
 int settings_write_rules(int map, const struct policy *policy, uint64_t *rule_set);

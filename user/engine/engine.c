@@ -2,10 +2,9 @@
 
 #include <string.h>
 
-#include "datapath/link_filter.h"
+#include "engine/datapaths/datapaths.h"
 #include "engine/events/hook_events.h"
 #include "engine/events/worker_events.h"
-#include "engine/executables/binaries.h"
 #include "engine/netns/scan.h"
 #include "engine/operations/attach.h"
 #include "engine/operations/attachments.h"
@@ -18,7 +17,6 @@
 #include "engine/state/failures.h"
 #include "engine/workers/sync.h"
 #include "net/interfaces.h"
-#include "net/netns.h"
 
 #define TICK_NS (200 * NS_PER_MS)
 
@@ -79,9 +77,7 @@ static int watch_host(struct engine *engine)
 
     host_files_read(&engine->host, engine->options.search);
 
-    int status = netns_inode_of(0, &engine->netns);
-    if (status == 0)
-        status = scan_open(engine);
+    const int status = scan_open(engine);
     return status < 0 ? status : interfaces_list(&engine->own);
 }
 
@@ -111,30 +107,30 @@ static void on_worker_reply(void *engine)
     engine_wake(engine);
 }
 
-static int start_resolver(struct engine *engine, struct error *error)
+static int start_workers(struct engine *engine, struct error *error)
 {
     const struct worker_callbacks callbacks = {on_worker_restart, on_worker_report, on_worker_reply,
                                                engine};
-    const bool with_namespaces = engine->options.follow_namespaces;
+    const char *option = engine->options.follow_namespaces ? WORKER_WITH_NAMESPACES : NULL;
 
-    engine->resolver =
-        worker_handle_new(engine->loop, WORKER_RESOLVER, with_namespaces, &callbacks);
-    engine->gateway = worker_handle_new(engine->loop, WORKER_GATEWAY, with_namespaces, &callbacks);
+    if (engine->ops->is_relayed)
+        option = WORKER_RELAYED;
+    engine->resolver = worker_handle_new(engine->loop, WORKER_RESOLVER, option, &callbacks);
+    engine->gateway = worker_handle_new(engine->loop, WORKER_GATEWAY, option, &callbacks);
     if (!engine->resolver || !engine->gateway || operations_open(engine) < 0)
         return error_system(error, -ENOMEM, "cannot start the engine");
-    return worker_handle_start(engine->resolver, error);
+
+    const int status = engine->ops->is_relayed ? worker_handle_start(engine->gateway, error) : 0;
+    return status < 0 ? status : worker_handle_start(engine->resolver, error);
 }
 
 static int start(struct engine *engine, struct error *error)
 {
     /* The worker starts up while the kernel verifies the programs. */
-    int status = start_resolver(engine, error);
+    int status = start_workers(engine, error);
 
-    if (status == 0 && engine->options.remote)
-        status = datapath_open_remote(engine->options.remote, &engine->datapath, error);
-    else if (status == 0)
-        status = datapath_open(engine->options.instance, &engine->options.sizes, &engine->datapath,
-                               error);
+    if (status == 0)
+        status = engine->ops->open(engine, error);
     if (status < 0)
         return status;
 
@@ -146,11 +142,11 @@ static int start(struct engine *engine, struct error *error)
     status = watch_host(engine);
     if (status == 0)
         status = failures_write_classes(engine);
-    if (status == 0)
-        status = hook_events_open(engine);
     if (status < 0)
         return error_system(error, status, "cannot start the engine");
     worker_sync_all(engine, engine->resolver);
+    if (engine->ops->is_relayed)
+        worker_sync_all(engine, engine->gateway);
     return 0;
 }
 
@@ -163,6 +159,8 @@ int engine_open(struct event_base *loop, const struct engine_options *options,
     **engine = (struct engine){.options = *options,
                                .logs_allowed = options->report_allowed,
                                .loop = loop,
+                               .ops = options->datapath == DATAPATH_RELAYED ? &relayed_datapath
+                                                                            : &hooks_datapath,
                                .interfaces = -1,
                                .inotify.fd = -1,
                                .keyrings.on_change = options->on_keyring,
@@ -183,8 +181,7 @@ void engine_close(struct engine *engine)
     worker_handle_free(engine->gateway);
     keyrings_release(&engine->keyrings);
     vault_release(&engine->vault);
-    hook_events_close(engine);
-    binaries_close(engine);
+    engine->ops->close(engine);
     records_release(&engine->binaries.records);
     scan_close(engine);
     for (struct attachment *at = engine_next(engine, NULL), *next; at; at = next) {
@@ -198,8 +195,6 @@ void engine_close(struct engine *engine)
     release_fd(&engine->interfaces);
     interfaces_release(&engine->own);
     name_files_release(&engine->host.files);
-    link_filter_close(engine->link_filter);
-    datapath_close(engine->datapath);
     free(engine);
 }
 
@@ -220,7 +215,11 @@ int engine_finish_adoption(struct engine *engine, struct error *error)
 int engine_attach(struct engine *engine, struct attach_plan *plan, struct completion done,
                   struct error *error)
 {
-    const int status = attach_start(engine, plan, done, error);
+    if (plan->relay && !plan->cgroup.path)
+        plan->cgroup.path = strdup(RELAYED_CGROUP_PATH);
+
+    const int status = plan->cgroup.path ? attach_start(engine, plan, done, error)
+                                         : error_system(error, -ENOMEM, "cannot attach");
 
     attach_plan_release(plan);
     return status;

@@ -1,5 +1,4 @@
 /* The part of engine.h that only reads. */
-#include "datapath/counters.h"
 #include "engine/connections/gaps.h"
 #include "engine/engine.h"
 #include "engine/executables/callers.h"
@@ -56,7 +55,7 @@ struct counters engine_read_counters(const struct engine *engine, uint64_t cgrou
 {
     struct counters counters;
 
-    counters_read(engine_maps(engine), cgroup_id, &counters);
+    engine->ops->read_counters(engine, cgroup_id, &counters);
     if (!engine->options.report_allowed)
         counters.allowed_lost = 0; /* only the diagnostic log has missed them */
     return counters;
@@ -65,7 +64,7 @@ struct counters engine_read_counters(const struct engine *engine, uint64_t cgrou
 int engine_visit_approvals(const struct engine *engine, uint32_t *position, peer_visitor *visit,
                            void *context)
 {
-    return peers_visit_some(engine_maps(engine)->approved_peers, position, visit, context);
+    return peers_visit_some(engine->approved_peers, position, visit, context);
 }
 
 int engine_check_links(const struct engine *engine, uint64_t cgroup_id, struct error *error)
@@ -84,7 +83,7 @@ void engine_report_gaps(const struct engine *engine, uint64_t cgroup_id,
     CLEANUP(socket_inventory_release) struct socket_inventory inventory = {0};
 
     for (struct attachment *at = NULL; (at = engine_next(engine, at));)
-        if (at->is_enforced && (cgroup_id == 0 || cgroup_id == at->cgroup.id))
+        if (at->is_enforced && !at->relay && (cgroup_id == 0 || cgroup_id == at->cgroup.id))
             gaps_report(at, &inventory, sink);
 }
 
@@ -93,6 +92,6 @@ void engine_name_caller(const struct engine *engine, uint64_t cgroup_id, pid_t p
 {
     const struct attachment *attachment = engine_find(engine, cgroup_id);
 
-    if (attachment && (pid != 0 || client_port != 0))
+    if (attachment && !attachment->relay && (pid != 0 || client_port != 0))
         caller_name(attachment, pid, client_port, out, size);
 }

@@ -34,10 +34,11 @@ static void sip_absorb(uint64_t v[4], uint64_t word)
     v[0] ^= word;
 }
 
-static uint32_t hash_key(const struct table *table, const uint8_t *key, size_t size)
+uint32_t table_hash(const uint64_t secret[2], const void *bytes, size_t size)
 {
-    uint64_t v[4] = {table->secret[0] ^ 0x736f6d6570736575, table->secret[1] ^ 0x646f72616e646f6d,
-                     table->secret[0] ^ 0x6c7967656e657261, table->secret[1] ^ 0x7465646279746573};
+    const uint8_t *key = bytes;
+    uint64_t v[4] = {secret[0] ^ 0x736f6d6570736575, secret[1] ^ 0x646f72616e646f6d,
+                     secret[0] ^ 0x6c7967656e657261, secret[1] ^ 0x7465646279746573};
     uint64_t word;
     size_t at = 0;
 
@@ -100,7 +101,7 @@ int table_insert(struct table *table, struct table_node *node, const void *key, 
     }
     node->key = key;
     node->key_size = (uint32_t)key_size;
-    node->hash = hash_key(table, key, key_size);
+    node->hash = table_hash(table->secret, key, key_size);
     link_node(table, node);
     table->count++;
     return 0;
@@ -111,7 +112,7 @@ struct table_node *table_find(const struct table *table, const void *key, size_t
     if (table->count == 0)
         return NULL;
 
-    const uint32_t hash = hash_key(table, key, key_size);
+    const uint32_t hash = table_hash(table->secret, key, key_size);
     for (struct table_node *node = table->buckets[bucket_of(table, hash)]; node; node = node->next)
         if (node->hash == hash && node->key_size == key_size && !memcmp(node->key, key, key_size))
             return node;

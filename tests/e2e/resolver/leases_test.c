@@ -70,10 +70,11 @@ static struct leases *start(void)
 {
     struct lease_pool *pools = allocate(2 * sizeof(*pools));
 
-    pools[0] =
-        (struct lease_pool){make_map(sizeof(struct approval_key), CAPACITY), .capacity = CAPACITY};
-    pools[1] = (struct lease_pool){make_map(sizeof(struct name_key), NAME_CAPACITY),
-                                   .capacity = NAME_CAPACITY, .has_names = true};
+    pools[0] = (struct lease_pool){.map.map = make_map(sizeof(struct approval_key), CAPACITY),
+                                   .capacity = CAPACITY};
+    pools[1] = (struct lease_pool){.map.map = make_map(sizeof(struct name_key), NAME_CAPACITY),
+                                   .capacity = NAME_CAPACITY,
+                                   .has_names = true};
     return join(pools, 1);
 }
 
@@ -477,7 +478,7 @@ Test(leases, a_withdrawal_that_the_kernel_refuses_is_not_forgotten)
     review(leases, ENTRY("trust: untrusted_public"));
     assert_equal(leases->pool->failure, 0);
 
-    MUST(bpf_map_freeze(leases->pool->map));
+    MUST(bpf_map_freeze(leases->pool->map.map));
     review(leases, ENDPOINT("host: b.example, port: 443"));
     assert_equal(leases->pool->failure, -EPERM);
 }

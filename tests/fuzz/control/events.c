@@ -137,7 +137,7 @@ void fuzz_reports(struct input input)
     const struct worker_callbacks callbacks = {
         .on_report = on_report, .on_reply = on_reply, .context = &engine};
     struct worker_handle *worker = worker_handle_new(
-        loop, input_choice(&input, 2) ? WORKER_GATEWAY : WORKER_RESOLVER, false, &callbacks);
+        loop, input_choice(&input, 2) ? WORKER_GATEWAY : WORKER_RESOLVER, NULL, &callbacks);
     struct worker_request requests[2];
     struct error error;
 

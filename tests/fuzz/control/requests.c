@@ -5,6 +5,7 @@
 #include <sys/un.h>
 
 #include "daemon/commands.h"
+#include "engine/datapaths/datapaths.h"
 #include "engine/operations/operation.h"
 #include "fuzz/control/parts.h"
 #include "fuzz/support/files.h"
@@ -21,7 +22,8 @@ int peer_is_root(int fd, int level, int name, void *value, socklen_t *size) IN_P
 int no_cgroup(const char *path, struct cgroup *cgroup, struct error *error)
     IN_PLACE_OF(cgroup_open);
 const struct datapath_maps *no_maps(const struct datapath *datapath) IN_PLACE_OF(datapath_maps);
-int no_peers(int map, uint32_t *position, void *visit, void *context) IN_PLACE_OF(peers_visit_some);
+int no_peers(struct approvals map, uint32_t *position, void *visit, void *context)
+    IN_PLACE_OF(peers_visit_some);
 void no_remove(const char *instance) IN_PLACE_OF(control_remove);
 void no_flush(struct engine *engine) IN_PLACE_OF(hook_events_flush);
 int no_review(struct engine *engine, struct error *error) IN_PLACE_OF(binaries_review);
@@ -65,7 +67,7 @@ const struct datapath_maps *no_maps(const struct datapath *datapath)
     return &maps;
 }
 
-int no_peers(int map, uint32_t *position, void *visit, void *context)
+int no_peers(struct approvals map, uint32_t *position, void *visit, void *context)
 {
     (void)map, (void)visit, (void)context;
     return ++*position < 2;
@@ -110,10 +112,11 @@ static struct daemon *the_daemon(void)
         return &daemon;
     signal(SIGPIPE, SIG_IGN);
     engine.loop = event_base_new();
+    engine.ops = &hooks_datapath;
     engine.resolver =
-        worker_handle_new(engine.loop, WORKER_RESOLVER, false, &(struct worker_callbacks){0});
+        worker_handle_new(engine.loop, WORKER_RESOLVER, NULL, &(struct worker_callbacks){0});
     engine.gateway =
-        worker_handle_new(engine.loop, WORKER_GATEWAY, false, &(struct worker_callbacks){0});
+        worker_handle_new(engine.loop, WORKER_GATEWAY, NULL, &(struct worker_callbacks){0});
     REQUIRE(operations_open(&engine) == 0);
     daemon = (struct daemon){.options.policy_directory = "/dev/null", /* so a reload fails */
                              .journal = JOURNAL_NONE,

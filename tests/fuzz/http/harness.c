@@ -48,10 +48,11 @@ int pair_connect(int fd, const struct sockaddr *peer, socklen_t size) IN_PLACE_O
 struct lookup *no_lookup(struct upstream *upstream, struct upstream_route *route,
                          const struct lookup_question *question, lookup_callback *callback,
                          void *context) IN_PLACE_OF(lookup_start);
-int approve(int map, uint64_t cgroup_id, const struct policy *policy, const struct peer *peer,
-            struct approval *approval) IN_PLACE_OF(peers_find);
-int approve_name(int map, uint64_t cgroup_id, const struct policy *policy, const struct peer *peer,
-                 const char *name, struct approval *approval) IN_PLACE_OF(names_find);
+int approve(struct approvals map, uint64_t cgroup_id, const struct policy *policy,
+            const struct peer *peer, struct approval *approval) IN_PLACE_OF(peers_find);
+int approve_name(struct approvals map, uint64_t cgroup_id, const struct policy *policy,
+                 const struct peer *peer, const char *name, struct approval *approval)
+    IN_PLACE_OF(names_find);
 
 /* Its memory, and libevent's. */
 void *real_malloc(size_t size) __asm__("__real_malloc");
@@ -118,16 +119,16 @@ struct lookup *no_lookup(struct upstream *upstream, struct upstream_route *route
     return NULL;
 }
 
-int approve(int map, uint64_t cgroup_id, const struct policy *policy, const struct peer *peer,
-            struct approval *approval)
+int approve(struct approvals map, uint64_t cgroup_id, const struct policy *policy,
+            const struct peer *peer, struct approval *approval)
 {
     (void)map, (void)cgroup_id, (void)policy, (void)peer;
     *approval = (struct approval){.expires_ns = UINT64_MAX, .name = NAME};
     return 0;
 }
 
-int approve_name(int map, uint64_t cgroup_id, const struct policy *policy, const struct peer *peer,
-                 const char *name, struct approval *approval)
+int approve_name(struct approvals map, uint64_t cgroup_id, const struct policy *policy,
+                 const struct peer *peer, const char *name, struct approval *approval)
 {
     return strcmp(name, NAME) == 0 ? approve(map, cgroup_id, policy, peer, approval) : -ENOENT;
 }
@@ -184,7 +185,8 @@ void harness_open(struct harness *harness, enum scenario scenario)
                                                    .gw_policy = &shared.policies[scenario],
                                                    .network = &shared.network}};
     session_start(&harness->attachment.sessions, &harness->attachment.ctx, 0,
-                  open_end(&harness->client), &orig_dst, 0);
+                  open_end(&harness->client), &orig_dst, 0,
+                  shared.policies[scenario].policy->mode == MODE_PROXY_ONLY);
 }
 
 static bool receive(const struct end *end)

@@ -58,6 +58,13 @@ int relay_sockets_add(struct relay_sockets *sockets, enum relay_role role, int f
     return 0;
 }
 
+/* The resolver answers from the address that was asked, and the relay needs the port as well. */
+static int ask_for_peers(int fd, int family, uint16_t port)
+{
+    return port == RELAY_PORT ? switch_on(fd, family, IP_RECVORIGDSTADDR, IPV6_RECVORIGDSTADDR)
+                              : switch_on(fd, family, IP_PKTINFO, IPV6_RECVPKTINFO);
+}
+
 static int open_listener(int type, const struct address *address, uint16_t *port,
                          bool is_transparent)
 {
@@ -71,8 +78,8 @@ static int open_listener(int type, const struct address *address, uint16_t *port
         switch_on(fd, family, IP_FREEBIND, IPV6_FREEBIND) < 0 ||
         (is_transparent && switch_on(fd, family, IP_TRANSPARENT, IPV6_TRANSPARENT) < 0) ||
         (is_transparent && is_tcp && *port == RELAY_PORT && filter_syns(fd, false, false) < 0) ||
-        (is_tcp ? set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1)
-                : switch_on(fd, family, IP_RECVORIGDSTADDR, IPV6_RECVORIGDSTADDR)) < 0 ||
+        (is_tcp ? set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1) : ask_for_peers(fd, family, *port)) <
+            0 ||
         bind(fd, &local.any, size) < 0 || getsockname(fd, &local.any, &size) < 0 ||
         (is_tcp ? listen(fd, BACKLOG) : set_option(fd, SOL_SOCKET, SO_RCVBUF, BUFFER_BYTES)) < 0)
         return last_error();

@@ -3,9 +3,7 @@
 #include <string.h>
 
 #include "datapath/correspondents.h"
-#include "datapath/names.h"
-#include "datapath/peers.h"
-#include "util/text.h"
+#include "datapath/open_peer.h"
 
 struct served_port {
     uint64_t cgroup_id; /* of an attachment */
@@ -87,83 +85,6 @@ static uint64_t groups_of(struct conn_recheck *recheck, const struct attachment 
     return socket_owners_find(&recheck->owners, attachment, connection->inode);
 }
 
-/* What the resolver would leave of an approval, as far as the latest of its names goes. */
-static bool predict_access(const struct policy *policy, const struct approval *approval,
-                           struct flow flow, struct access *access)
-{
-    struct peer_aliases aliases;
-    struct answer answer;
-
-    if (!peer_names_unpack(approval->name, &aliases, &answer))
-        return false;
-    answer.addresses = (struct address_list){flow.address, 1};
-    flow = (struct flow){.own = flow.own,
-                         .name = answer.name,
-                         .answer = &answer,
-                         .address = flow.address,
-                         .service = flow.service};
-    if (evaluate_decision(policy, &flow).verdict != VERDICT_ALLOW)
-        return false;
-    *access = evaluate_access(policy, &flow);
-    return true;
-}
-
-/* Returns false if its peer has no approval. */
-static bool find_access(const struct conn_recheck *recheck, const struct attachment *attachment,
-                        const struct flow *flow, struct access *access)
-{
-    const struct datapath_maps *maps = engine_maps(attachment->engine);
-    const struct policy *policy = attachment->consumer->policy;
-    const struct peer peer = peer_make(flow->address, flow->service);
-    const uint64_t id = attachment->cgroup.id;
-    struct approval approval;
-
-    if (peers_find(maps->approved_peers, id, recheck->in_force ? recheck->in_force : policy, &peer,
-                   &approval) < 0)
-        return false;
-    if (recheck->in_force)
-        return predict_access(policy, &approval, *flow, access);
-    *access = (struct access){.direct = approval.access.direct, .gateway = approval.access.gateway};
-    if (names_find(maps->approved_names, id, policy, &peer, "", &approval) == 0)
-        access->unchecked = approval.access.direct;
-    return true;
-}
-
-/* A connection may outlive its approval by days, so the names on its socket count too. */
-static struct decision evaluate_outbound(const struct conn_recheck *recheck,
-                                         const struct attachment *attachment,
-                                         const struct connection *connection, struct flow flow,
-                                         struct cause *cause)
-{
-    const struct policy *policy = attachment->consumer->policy;
-    const uint64_t groups = flow.executable->groups | GROUP_ALL;
-    struct access approved = {0};
-    struct peer_aliases aliases;
-    struct answer answer;
-
-    if (find_access(recheck, attachment, &flow, &approved))
-        flow.approved = &approved;
-
-    const struct decision decision = evaluate_decision(policy, &flow);
-    if (!connection->state || !peer_names_unpack(connection->state->name, &aliases, &answer))
-        return decision;
-    /* Where the hooks have seen whom it called, the other names of its peer say nothing. */
-    if (!connection->state->is_name_checked &&
-        (decision_passes(&decision) || approved.gateway & groups))
-        return decision;
-
-    const bool needs_no_name =
-        decision_passes(&decision) && (!flow.approved || approved.unchecked & groups);
-    answer.addresses = (struct address_list){&connection->peer, 1};
-    text_copy(cause->host, sizeof(cause->host), answer.name);
-    flow.approved = NULL;
-    flow.name = answer.name;
-    flow.answer = &answer;
-
-    const struct decision by_name = evaluate_decision(policy, &flow);
-    return needs_no_name && by_name.reason != REASON_DENIED_BY_RULE ? decision : by_name;
-}
-
 static bool has_heard_from_peer(const struct engine *engine, const struct connection *connection)
 {
     struct inbound_peer key = {connection->cookie,
@@ -213,8 +134,15 @@ struct decision conn_recheck_evaluate(struct conn_recheck *recheck,
     const struct executable_groups executable = {.groups =
                                                      groups_of(recheck, attachment, connection),
                                                  .binaries_hash = policy->binaries_hash};
+    const struct socket_state *state = connection->state;
+    const struct open_peer open = {.peers = attachment->engine->approved_peers,
+                                   .names = attachment->engine->approved_names,
+                                   .cgroup_id = attachment->cgroup.id,
+                                   .in_force = recheck->in_force,
+                                   .name = state ? state->name : NULL,
+                                   .is_name_checked = state && state->is_name_checked};
     flow.executable = &executable;
-    return evaluate_outbound(recheck, attachment, connection, flow, cause);
+    return open_peer_evaluate(&open, policy, flow, cause->host, sizeof(cause->host));
 }
 
 /* The egress hook itself can tell an accepted stream, and who receives a datagram on this host. */

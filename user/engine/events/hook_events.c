@@ -58,8 +58,8 @@ static bool name_under(const struct engine *engine, const struct attachment *att
     const struct peer peer = peer_make(&cause->address, service);
     struct approval approval;
 
-    return peers_find(datapath_maps(engine->datapath)->approved_peers, attachment->cgroup.id,
-                      attachment->consumer->policy, &peer, &approval) == 0 &&
+    return peers_find(engine->approved_peers, attachment->cgroup.id, attachment->consumer->policy,
+                      &peer, &approval) == 0 &&
            name_validate(approval.name) == SYNTAX_OK &&
            text_copy(cause->host, sizeof(cause->host), approval.name);
 }
@@ -187,7 +187,7 @@ static void report(struct engine *engine, struct attachment *attachment,
         attachment_report(attachment, event);
 }
 
-static void on_event(void *context, const struct hook_event *seen, const struct name_event *names)
+void hook_events_take(void *context, const struct hook_event *seen, const struct name_event *names)
 {
     struct engine *engine = context;
     struct attachment *attachment = engine_find(engine, seen->cgroup_id);
@@ -208,6 +208,8 @@ static void end_refused(struct engine *engine)
 
 static void consume(struct engine *engine, size_t limit)
 {
+    if (!engine->ring.reader)
+        return;
     engine->ring.was_busy |= ring_read(engine->ring.reader, limit) > 0;
     end_refused(engine);
 }
@@ -265,7 +267,7 @@ void hook_events_flush(struct engine *engine)
 int hook_events_open(struct engine *engine)
 {
     const int status =
-        ring_open_events(engine_maps(engine), on_event, engine, &engine->ring.reader);
+        ring_open_events(engine_maps(engine), hook_events_take, engine, &engine->ring.reader);
 
     if (status < 0)
         return status;

@@ -1,6 +1,7 @@
 #include "engine/events/worker_events.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "engine/events/hook_events.h"
 #include "engine/executables/lineages.h"
@@ -57,7 +58,9 @@ static void take_decision(const struct engine *engine, enum layer layer,
         return;
 
     const struct policy *policy = consumer->policy;
-    struct audit_event event = event_make(policy, layer, report->verdict, report->reason);
+    const bool is_relayed = attachment->relay && report->relayed_protocol != 0;
+    struct audit_event event =
+        event_make(policy, is_relayed ? LAYER_CONNECT : layer, report->verdict, report->reason);
 
     copy_text(event.cause.host, report->text, sizeof(report->text));
     copy_text(event.cause.approved, report->approved, sizeof(report->approved));
@@ -74,6 +77,8 @@ static void take_decision(const struct engine *engine, enum layer layer,
     event.pid = report->pid;
     event.cause.port = (uint16_t)report->port;
     event.cause.protocol = event.cause.port ? PROTOCOL_TCP : 0;
+    if (is_relayed && event.cause.port && report->relayed_protocol == PROTOCOL_UDP)
+        event.cause.protocol = PROTOCOL_UDP;
     if (report->has_address) {
         event.cause.has_address = true;
         event.cause.address = report->address;
@@ -84,6 +89,20 @@ static void take_decision(const struct engine *engine, enum layer layer,
         engine->preview->sink(engine->preview->context, &event);
     else
         attachment_report(attachment, event);
+}
+
+static void take_verdict(struct engine *engine, struct name_event verdict)
+{
+    struct hook_event *event = &verdict.event;
+    const struct attachment *attachment = engine_find(engine, event->cgroup_id);
+    const enum transport transport = event->peer.protocol;
+
+    if (!attachment || !attachment->relay || (int)event->flaw >= MISMATCH_COUNT ||
+        (transport != TRANSPORT_TCP && transport != TRANSPORT_UDP && transport != TRANSPORT_NONE))
+        return;
+    event->time_ns = MIN(event->time_ns, clock_now());
+    event->executable = event->pid = 0;
+    hook_events_take(engine, event, event->outcome == OUTCOME_NAME_MISMATCH ? &verdict : NULL);
 }
 
 static void take_miss(const struct engine *engine, const struct report_miss *miss)
@@ -119,6 +138,8 @@ void worker_events_take(struct engine *engine, enum worker_kind from,
         take_lost(engine, layer, &report->lost);
     else if (report->kind == REPORT_DECISION)
         take_decision(engine, layer, &report->decision);
+    else if (report->kind == REPORT_VERDICT && from == WORKER_GATEWAY)
+        take_verdict(engine, report->verdict);
     else if (report->kind == REPORT_MISS && from == WORKER_RESOLVER)
         take_miss(engine, &report->miss);
     else if (report->kind == REPORT_INQUIRY && from == WORKER_RESOLVER)

@@ -78,8 +78,9 @@ struct attach_plan {
 };
 
 /* What a relayed attachment has for a cgroup. */
-#define RELAYED_CGROUP_ID 1
-#define RELAYED_CGROUP    ((struct cgroup){.fd = -1, .id = RELAYED_CGROUP_ID})
+#define RELAYED_CGROUP_ID   1
+#define RELAYED_CGROUP_PATH "-"
+#define RELAYED_CGROUP      ((struct cgroup){.fd = -1, .id = RELAYED_CGROUP_ID})
 
 #define ATTACH_PLAN_NONE ((struct attach_plan){.cgroup = {.fd = -1}})
 
@@ -119,4 +120,5 @@ struct preview_plan {
 enum flush_kind {
     FLUSH_PROMPT,   /* for a report: a worker that is slow to answer is left out */
     FLUSH_COMPLETE, /* waits for each worker to answer, or to be replaced */
+    FLUSH_FINAL,    /* and for a relay to pass on what its workload sent before it ended */
 };

@@ -5,6 +5,7 @@
 #include "engine/executables/binaries.h"
 #include "engine/operations/attachments.h"
 #include "engine/operations/operation.h"
+#include "engine/workers/sync.h"
 
 enum {
     PRIMING_TIMEOUT_MS = 5000,
@@ -56,7 +57,8 @@ static void undo(struct operation *operation)
     struct error error;
 
     if (attachment) {
-        const int status = attachment->had_hooks ? 0 : attachment_remove_hooks(attachment);
+        const int status =
+            attachment->had_hooks || attachment->relay ? 0 : attachment_remove_hooks(attachment);
 
         if (status < 0) {
             error = operation->error;
@@ -235,7 +237,9 @@ static void commit(struct operation *operation)
     if (!attachment)
         return;
     attach_of(operation)->version = attachment->consumer->version;
-    operation_commit(operation, attachment->consumer->policy->has_gateway, prime);
+    operation_commit(operation,
+                     worker_sync_needs_gateway(operation->engine, attachment->consumer->policy),
+                     prime);
 }
 
 int attach_start(struct engine *engine, struct attach_plan *plan, struct completion done,

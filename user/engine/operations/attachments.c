@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "datapath/counters.h"
-#include "datapath/rule_sets.h"
 #include "datapath/settings.h"
 #include "engine/connections/revoke.h"
 #include "engine/executables/binaries.h"
@@ -26,44 +25,6 @@ void attachment_free(struct attachment *attachment)
     free(attachment);
 }
 
-struct rule_search {
-    const struct engine *engine;
-    uint64_t set; /* the last one looked at, since a set's rules mostly come one after the other */
-    bool is_used;
-    bool is_stuck; /* it is out of date, but the kernel refused to let go of it */
-};
-
-/* In the middle of a reload, the hooks still use a set that the consumer has left. */
-static bool rule_is_used(const struct rule_key *rule, void *context)
-{
-    struct rule_search *search = context;
-
-    if (rule->rule_set != search->set) {
-        *search = (struct rule_search){.engine = search->engine, .set = rule->rule_set};
-        for (const struct attachment *at = NULL; (at = engine_next(search->engine, at));) {
-            struct attachment_config held;
-
-            search->is_used |=
-                at->consumer->rule_set == search->set || at->config.rule_set == search->set;
-            search->is_stuck |=
-                at->config_is_stale &&
-                datapath_read_config(search->engine->datapath, at->cgroup.id, &held) &&
-                held.rule_set == search->set;
-        }
-    }
-
-    /* Of a set that is stuck, only the denials stay. */
-    return search->is_used || (search->is_stuck && rule->admits == CLASS_ANY);
-}
-
-void attachments_prune_rules(struct engine *engine)
-{
-    struct rule_search search = {.engine = engine};
-
-    failure_report(engine, NULL, rule_sets_prune(engine_maps(engine), rule_is_used, &search),
-                   "remove the address rules of old policies");
-}
-
 void attachment_forget(struct attachment *attachment)
 {
     struct engine *engine = attachment->engine;
@@ -78,7 +39,7 @@ void attachment_forget(struct attachment *attachment)
     engine_wake(engine);
     if (consumer->attachments == 0 && consumer->rule_set != 0) {
         consumer->rule_set = 0;
-        attachments_prune_rules(engine);
+        engine->ops->prune_rules(engine);
     }
 }
 
@@ -87,17 +48,15 @@ int attachment_add_hooks(struct attachment *attachment, struct error *error)
     struct engine *engine = attachment->engine;
     struct consumer *consumer = attachment->consumer;
 
-    attachment->config.proxy_port = listeners_gateway_port(attachment);
     attachment->config.report_allowed =
         engine->options.report_allowed || log_level() >= LOG_LEVEL_DEBUG;
     settings_apply(consumer->policy, consumer->rule_set, &attachment->config);
 
-    const struct attachment_config config = attachment_hook_config(attachment);
-    const int status = datapath_attach(engine->datapath, attachment->cgroup.fd, &config, error);
+    const int status = engine->ops->enforce(attachment, error);
     if (status < 0)
         return status;
 
-    counters_read(engine_maps(engine), attachment->cgroup.id, &attachment->counted);
+    engine->ops->read_counters(engine, attachment->cgroup.id, &attachment->counted);
     attachment->is_enforced = true;
     consumer->enforced++;
     log_info("attached cgroup=%" PRIu64 " consumer=%s mode=%s path=%s", attachment->cgroup.id,
@@ -205,16 +164,6 @@ static void nest(struct attachment *attachment)
     }
 }
 
-/* Where hooks are left from before, their grants stay good, so no connection notices. */
-static void begin_config(struct attachment *attachment)
-{
-    attachment->had_hooks = datapath_read_config(attachment->engine->datapath,
-                                                 attachment->cgroup.id, &attachment->config);
-    if (!attachment->had_hooks)
-        attachment->config = (struct attachment_config){.cgroup_id = attachment->cgroup.id,
-                                                        .began = clock_read(CLOCK_REALTIME)};
-}
-
 int attachments_add(struct engine *engine, struct attach_plan *plan, struct attachment **made,
                     struct error *error)
 {
@@ -223,7 +172,7 @@ int attachments_add(struct engine *engine, struct attach_plan *plan, struct atta
     int status = find_outer(engine, &plan->cgroup, &outer, error);
 
     if (status == 0)
-        status = binaries_prepare(engine, consumer->policy, error);
+        status = engine->ops->prepare(engine, consumer->policy, error);
     if (status == 0)
         status = worker_sync_prepare(engine, consumer->policy, error);
     if (status < 0)
@@ -234,8 +183,7 @@ int attachments_add(struct engine *engine, struct attach_plan *plan, struct atta
 
     /* Before it counts as attached, or the next would take half of the rules for all. */
     if (consumer->attachments == 0)
-        status = settings_write_rules(engine_maps(engine)->address_rules, consumer->policy,
-                                      &consumer->rule_set);
+        status = engine->ops->write_rules(engine, consumer->policy, &consumer->rule_set);
     if (status < 0)
         return error_system(error, status, "cannot give the policy's addresses to the kernel");
 
@@ -245,14 +193,16 @@ int attachments_add(struct engine *engine, struct attach_plan *plan, struct atta
                                           .cgroup = plan->cgroup,
                                           .consumer = consumer,
                                           .outer = outer,
-                                          .names = plan->names};
+                                          .names = plan->names,
+                                          .relay = plan->relay};
     if (!attachment || table_insert(&engine->attachments, &attachment->node, &attachment->cgroup.id,
                                     sizeof(attachment->cgroup.id)) < 0)
         return error_system(error, -ENOMEM, "cannot attach");
     if (engine->options.follow_namespaces)
         attachment->choosers =
             (struct root_choosers){{namespace_inode(0, "user"), plan->user_namespace}};
-    begin_config(attachment);
+    attachment->config = (struct attachment_config){.cgroup_id = attachment->cgroup.id,
+                                                    .began = clock_read(CLOCK_REALTIME)};
     *made = take_pointer(&attachment);
     *plan = (struct attach_plan){.cgroup = CGROUP_NONE, .starting = plan->starting};
 
@@ -261,8 +211,7 @@ int attachments_add(struct engine *engine, struct attach_plan *plan, struct atta
     worker_sync_attachment(*made);
     nest(*made);
 
-    if ((*made)->names.netns_cookie == 0)
-        status = listeners_add(*made, 0, error);
+    status = engine->ops->listen(*made, error);
 
     /* Those below tell it of their namespaces, and the one above stops looking after it. */
     for (struct attachment *at = NULL; status == 0 && (at = engine_next(engine, at));)

@@ -22,6 +22,3 @@ void attachment_free(struct attachment *attachment);
 
 /* Frees what belonged to removed cgroups: to all, or only those at, above or below `path`. */
 void attachments_reap(struct engine *engine, const char *path);
-
-/* Removes the address rules that no attachment uses. */
-void attachments_prune_rules(struct engine *engine);

@@ -1,6 +1,5 @@
 #include "engine/operations/dry_run.h"
 
-#include "engine/connections/preview.h"
 #include "engine/operations/operation.h"
 #include "engine/workers/sync.h"
 
@@ -34,7 +33,7 @@ static void try_candidates(struct operation *operation)
         if (at->consumer->attachments > 0)
             worker_sync_candidate(engine, at->consumer);
     }
-    preview_connections(engine);
+    engine->ops->preview(engine);
     operation_flush(operation, FLUSH_COMPLETE, true, finish);
 }
 

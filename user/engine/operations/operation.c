@@ -153,7 +153,7 @@ static void ping(struct worker_handle *worker, enum flush_kind kind, struct work
     struct worker_msg msg;
 
     worker_msg_init(&msg, MSG_PING);
-    if (kind == FLUSH_COMPLETE)
+    if (kind != FLUSH_PROMPT)
         worker_handle_request(worker, &msg, COMPLETE_FLUSH_TIMEOUT_NS, request);
     else if (!worker_handle_is_behind(worker))
         worker_handle_request(worker, &msg, PROMPT_FLUSH_TIMEOUT_NS, request);
@@ -164,7 +164,9 @@ void operation_flush(struct operation *operation, enum flush_kind kind, bool wit
 {
     operation->next = next;
     ping(operation->engine->resolver, kind, &operation->resolver);
-    if (with_gateway)
+    if (with_gateway && kind == FLUSH_FINAL)
+        worker_sync_drain(operation->engine, &operation->gateway);
+    else if (with_gateway)
         ping(operation->engine->gateway, kind, &operation->gateway);
 }
 

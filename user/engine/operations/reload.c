@@ -3,9 +3,7 @@
 #include "datapath/peers.h"
 #include "datapath/settings.h"
 #include "engine/events/hook_events.h"
-#include "engine/executables/binaries.h"
 #include "engine/netns/listeners.h"
-#include "engine/operations/attachments.h"
 #include "engine/operations/operation.h"
 #include "engine/state/failures.h"
 #include "engine/workers/sync.h"
@@ -44,18 +42,13 @@ static void note_failure(struct operation *operation, const struct attachment *a
 static void finish(struct operation *operation)
 {
     mark_changing(plan_of(operation), false);
-    attachments_prune_rules(operation->engine);
+    operation->engine->ops->prune_rules(operation->engine);
     worker_sync_resume(operation->engine);
     engine_wake(operation->engine);
     if (operation->status < 0)
         log_info("reload_failed why=\"%s\"", operation->error.text);
     else
         log_info("reloaded changed=%zu", plan_of(operation)->count);
-}
-
-static void check_connections(struct operation *operation)
-{
-    operation_sweep(operation, finish);
 }
 
 static void withdraw_if_changed(const struct approval_key *key, const struct approval *approval,
@@ -68,8 +61,7 @@ static void withdraw_if_changed(const struct approval_key *key, const struct app
     if (!attachment || !attachment->is_outdated)
         return;
 
-    const int status =
-        peers_delete(engine_maps(operation->engine)->approved_peers, key->cgroup_id, &key->peer);
+    const int status = peers_delete(operation->engine->approved_peers, key->cgroup_id, &key->peer);
     note_failure(operation, attachment, status, "withdraw its approvals");
     if (status < 0)
         attachment_block(attachment);
@@ -79,8 +71,7 @@ static void withdraw_if_changed(const struct approval_key *key, const struct app
 static void withdraw_approvals(struct operation *operation)
 {
     struct engine *engine = operation->engine;
-    const int status =
-        peers_each(engine_maps(engine)->approved_peers, withdraw_if_changed, operation);
+    const int status = peers_each(engine->approved_peers, withdraw_if_changed, operation);
 
     for (struct attachment *at = NULL; status < 0 && (at = engine_next(engine, at));) {
         if (at->is_outdated) {
@@ -112,7 +103,7 @@ static void configure_hooks(struct operation *operation)
         if (!is_reattaching)
             at->sweep = &operation->sweep;
     }
-    operation_review_binaries(operation, check_connections);
+    engine->ops->check_connections(operation, finish);
 }
 
 static void swap_policies(struct consumer *consumer, struct consumer *next)
@@ -163,17 +154,15 @@ static void exchange(struct operation *operation)
 /* Writes that change nothing show, while the reload can still be refused, that maps take writes. */
 static int check_maps_writable(struct engine *engine, struct error *error)
 {
-    const int removed = peers_delete(engine_maps(engine)->approved_peers, 0, &(struct peer){0});
+    const int removed = peers_delete(engine->approved_peers, 0, &(struct peer){0});
 
     if (removed < 0)
         return error_system(error, removed, "cannot change the approvals");
     for (const struct attachment *at = NULL; (at = engine_next(engine, at));) {
-        const struct attachment_config config = attachment_hook_config(at);
-        const int status = at->is_enforced && at->consumer->is_changing
-                               ? datapath_write_config(engine->datapath, &config)
-                               : 0;
+        const int status =
+            at->is_enforced && at->consumer->is_changing ? engine->ops->configure(at) : 0;
 
-        if (status < 0 && !cgroup_is_gone(&at->cgroup))
+        if (status < 0)
             return error_system(error, status, "cannot configure the hooks of %s", at->cgroup.path);
     }
     return 0;
@@ -183,14 +172,13 @@ static int prepare_change(struct engine *engine, const struct policy_change *cha
                           struct error *error)
 {
     const struct policy *policy = change->next->policy;
-    int status = binaries_prepare(engine, policy, error);
+    int status = engine->ops->prepare(engine, policy, error);
 
     if (status == 0)
         status = worker_sync_prepare(engine, policy, error);
     if (status < 0)
         return status;
-    status =
-        settings_write_rules(engine_maps(engine)->address_rules, policy, &change->next->rule_set);
+    status = engine->ops->write_rules(engine, policy, &change->next->rule_set);
     return status < 0
                ? error_system(error, status, "cannot give the policy's addresses to the kernel")
                : 0;

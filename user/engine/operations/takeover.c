@@ -25,7 +25,7 @@ static void prune(struct operation *operation)
     operation->status = 0;
 
     revoke_prune(engine);
-    attachments_prune_rules(engine);
+    engine->ops->prune_rules(engine);
     listeners_prune(engine);
     failure_report(engine, NULL, counters_prune(engine_maps(engine), has_hooks, engine),
                    "remove unused counters");

@@ -1,7 +1,5 @@
 #include "engine/state/failures.h"
 
-#include "datapath/classes.h"
-
 /* A workload may be able to bring the same failure about again and again. */
 #define REPEAT_PAUSE_NS NS_PER_SECOND
 
@@ -50,12 +48,10 @@ struct attachment_config attachment_hook_config(const struct attachment *attachm
 
 int attachment_write_config(struct attachment *attachment)
 {
-    const struct attachment_config config = attachment_hook_config(attachment);
-    const int status = datapath_write_config(attachment->engine->datapath, &config);
+    const int status = attachment->engine->ops->configure(attachment);
 
-    /* A cgroup that is gone has taken its slot with it. */
-    attachment->config_is_stale = status < 0 && !cgroup_is_gone(&attachment->cgroup);
-    return attachment->config_is_stale ? status : 0;
+    attachment->config_is_stale = status < 0;
+    return status;
 }
 
 static void write_or_report(struct attachment *attachment)
@@ -80,7 +76,7 @@ void attachment_block(struct attachment *attachment)
 
 int failures_write_classes(struct engine *engine)
 {
-    const int status = classes_write(engine_maps(engine)->address_classes, &engine->own);
+    const int status = engine->ops->write_classes(engine);
 
     if (engine->classes_are_stale == (status < 0))
         return status;

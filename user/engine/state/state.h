@@ -1,11 +1,12 @@
 /* The engine's state, which its modules share and nothing outside engine/ sees. */
 #pragma once
 
+#include "datapath/relayed/memory.h"
 #include "engine/identity/examine.h"
 #include "engine/identity/records.h"
 #include "engine/model/options.h"
 #include "engine/secrets/keyrings.h"
-#include "workers/ipc/channel.h"
+#include "engine/state/datapath_ops.h"
 
 /* A network namespace in which an attachment is served. */
 struct netns_listeners {
@@ -35,6 +36,7 @@ struct attachment {
     struct name_service names;
     LIST_HEAD(, netns_listeners) namespaces;
     size_t namespace_count;
+    const struct relay_sockets *relay; /* in place of those, or NULL */
 
     struct attachment_config config;
     bool had_hooks;       /* from an earlier attachment, or an earlier engine */
@@ -65,7 +67,10 @@ struct engine {
     struct inquirer inquirer; /* zeroed until the owner has one */
     bool logs_allowed;        /* what `report_allowed` was at the start */
     struct event_base *loop;
-    struct datapath *datapath;
+    const struct datapath_ops *ops;
+    struct approvals approved_peers;
+    struct approvals approved_names;
+    struct datapath *datapath;       /* NULL unless it has hooks */
     struct link_filter *link_filter; /* NULL until a link needs it */
     struct table attachments;        /* by cgroup id */
     struct worker_handle *resolver;
@@ -101,6 +106,11 @@ struct engine {
         struct event *event;
         struct table watches;
     } inotify;
+
+    struct {
+        struct relay_memory memory;
+        struct channel_fds files;
+    } relayed;
 
     struct {
         struct ring *reader;

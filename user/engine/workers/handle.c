@@ -27,7 +27,7 @@ static const struct {
 struct worker_handle {
     struct event_base *loop;
     enum worker_kind kind;
-    bool with_namespaces;
+    const char *option;
     struct worker_callbacks callbacks;
 
     bool is_wanted;
@@ -268,9 +268,8 @@ static void on_heartbeat(int fd, short what, void *context)
 
 static int spawn(struct worker_handle *worker, struct error *error)
 {
-    const int status = worker_spawn(kinds[worker->kind].command,
-                                    worker->with_namespaces ? WORKER_WITH_NAMESPACES : NULL,
-                                    &worker->process, error);
+    const int status =
+        worker_spawn(kinds[worker->kind].command, worker->option, &worker->process, error);
 
     worker->started = clock_now();
     if (status < 0)
@@ -326,7 +325,7 @@ int worker_handle_start(struct worker_handle *worker, struct error *error)
 }
 
 struct worker_handle *worker_handle_new(struct event_base *loop, enum worker_kind kind,
-                                        bool with_namespaces,
+                                        const char *option,
                                         const struct worker_callbacks *callbacks)
 {
     struct worker_handle *worker = calloc(1, sizeof(*worker));
@@ -335,7 +334,7 @@ struct worker_handle *worker_handle_new(struct event_base *loop, enum worker_kin
         return NULL;
     worker->loop = loop;
     worker->kind = kind;
-    worker->with_namespaces = with_namespaces;
+    worker->option = option;
     worker->callbacks = *callbacks;
     worker->restart = event_new(loop, -1, 0, on_restart, worker);
     worker->heartbeat = event_new(loop, -1, EV_PERSIST, on_heartbeat, worker);

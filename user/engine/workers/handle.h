@@ -43,7 +43,7 @@ struct worker_request {
 
 /* It has no process yet. Returns NULL if memory is short. */
 struct worker_handle *worker_handle_new(struct event_base *loop, enum worker_kind kind,
-                                        bool with_namespaces,
+                                        const char *option,
                                         const struct worker_callbacks *callbacks);
 void worker_handle_free(struct worker_handle *worker);
 

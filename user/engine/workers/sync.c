@@ -11,6 +11,11 @@
 
 /* The watchdog ends the wait for a worker that hangs. This is for one that skips the reply. */
 #define COMMIT_TIMEOUT_NS (600 * NS_PER_SECOND)
+#define DRAIN_DEADLINE_NS (60 * NS_PER_SECOND)
+
+enum {
+    DRAIN_TIMEOUT_MS = 10000
+};
 
 static void add_packed(struct channel_fds *fds, const struct bytes *content)
 {
@@ -179,7 +184,8 @@ static void send_attachment(struct worker_handle *worker, const struct attachmen
     msg.attachment.network_id = attachment->names.is_own ? attachment->cgroup.id : HOST_NETWORK;
 
     const struct channel_fds fds = {{attachment->cgroup.fd},
-                                    kind == MSG_ATTACH && worker == attachment->engine->gateway};
+                                    kind == MSG_ATTACH && worker == attachment->engine->gateway &&
+                                        !attachment->relay};
     worker_handle_send(worker, &msg, &fds);
 }
 
@@ -245,6 +251,45 @@ void worker_sync_gateway_listeners(const struct attachment *attachment,
         send_listeners(attachment->engine->gateway, attachment, served, &served->gateway_listeners);
 }
 
+static void send_relay(struct worker_handle *worker, const struct attachment *attachment)
+{
+    const struct relay_sockets *sockets = attachment->relay;
+    struct worker_msg msg;
+
+    for (size_t i = 0; sockets && i < sockets->count; i++) {
+        if ((sockets->roles[i] == RELAY_DNS) != (worker == attachment->engine->resolver))
+            continue;
+        worker_msg_init(&msg, MSG_LISTEN);
+        msg.listeners.cgroup_id = attachment->cgroup.id;
+        msg.listeners.netns_cookie = i + 1;
+        msg.listeners.role = sockets->roles[i];
+        worker_handle_send(worker, &msg, &(struct channel_fds){{sockets->fds[i]}, 1});
+    }
+}
+
+void worker_sync_relay(const struct attachment *attachment)
+{
+    send_relay(attachment->engine->resolver, attachment);
+    send_relay(attachment->engine->gateway, attachment);
+}
+
+void worker_sync_review(const struct engine *engine, struct worker_request *request)
+{
+    struct worker_msg msg;
+
+    worker_msg_init(&msg, MSG_REVIEW);
+    worker_handle_request(engine->gateway, &msg, COMMIT_TIMEOUT_NS, request);
+}
+
+void worker_sync_drain(const struct engine *engine, struct worker_request *request)
+{
+    struct worker_msg msg;
+
+    worker_msg_init(&msg, MSG_DRAIN);
+    msg.timeout_ms = DRAIN_TIMEOUT_MS;
+    worker_handle_request(engine->gateway, &msg, DRAIN_DEADLINE_NS, request);
+}
+
 void worker_sync_renewal(const struct attachment *attachment, const char *name)
 {
     struct worker_handle *resolver = attachment->engine->resolver;
@@ -294,7 +339,6 @@ void worker_sync_reporting(const struct engine *engine)
 static void send_set_up(const struct engine *engine, struct worker_handle *worker)
 {
     const struct engine_options *options = &engine->options;
-    const struct datapath_maps *maps = engine_maps(engine);
     CLEANUP(bytes_release) struct bytes roots = {0};
     AUTO_FDS fds = {0};
     struct worker_msg msg;
@@ -305,14 +349,8 @@ static void send_set_up(const struct engine *engine, struct worker_handle *worke
     msg.set_up.report_allowed = options->report_allowed;
     msg.set_up.report_paths = options->report_paths;
     msg.set_up.log_level = log_level();
-    if (worker == engine->resolver) {
-        add_copy(&fds, maps->approved_peers);
-        add_copy(&fds, maps->approved_names);
-        add_copy(&fds, maps->held_queries);
-    } else {
-        fds.items[fds.count++] = datapath_reopen_to_read(maps, maps->approved_peers);
-        fds.items[fds.count++] = datapath_reopen_to_read(maps, maps->approved_names);
-        add_copy(&fds, maps->passages);
+    engine->ops->share(engine, worker == engine->gateway, &fds);
+    if (worker == engine->gateway) {
         if (options->proxy_credentials)
             text_copy(msg.set_up.proxy_credentials, sizeof(msg.set_up.proxy_credentials),
                       options->proxy_credentials);
@@ -338,6 +376,7 @@ void worker_sync_all(const struct engine *engine, struct worker_handle *worker)
         if (set_add(&sent, &id, sizeof(id)) != 0)
             send_consumer(engine, worker, at->consumer);
         send_attachment(worker, at, MSG_ATTACH);
+        send_relay(worker, at);
         LIST_FOREACH(served, &at->namespaces, link) {
             if (is_resolver)
                 send_listeners(worker, at, served, &served->listeners);
@@ -347,6 +386,11 @@ void worker_sync_all(const struct engine *engine, struct worker_handle *worker)
     }
     for (const struct attachment *at = NULL; is_resolver && (at = engine_next(engine, at));)
         worker_sync_nesting(at);
+}
+
+bool worker_sync_needs_gateway(const struct engine *engine, const struct policy *policy)
+{
+    return policy->has_gateway || engine->ops->is_relayed;
 }
 
 int worker_sync_prepare(struct engine *engine, const struct policy *policy, struct error *error)

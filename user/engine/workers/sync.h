@@ -32,3 +32,12 @@ void worker_sync_answer(const struct engine *engine, const struct report_inquiry
                         const char *answer);
 void worker_sync_resume(const struct engine *engine);
 void worker_sync_reporting(const struct engine *engine);
+
+bool worker_sync_needs_gateway(const struct engine *engine, const struct policy *policy);
+
+/* Hands each of a relayed attachment's sockets to its worker. */
+void worker_sync_relay(const struct attachment *attachment);
+
+/* These send the gateway MSG_REVIEW and MSG_DRAIN. */
+void worker_sync_review(const struct engine *engine, struct worker_request *request);
+void worker_sync_drain(const struct engine *engine, struct worker_request *request);

@@ -4,11 +4,12 @@
 
 #include "datapath/orig_dst.h"
 #include "util/log.h"
+#include "util/macros.h"
 
 /* Only the forward proxy takes a connection that no hook has sent. */
-static void on_accept(struct gw_listeners *listeners, const struct accepted *accepted)
+static void on_accept(void *context, const struct accepted *accepted)
 {
-    struct gw_attachment *attachment = OWNER_OF(listeners, struct gw_attachment, ctx.listeners);
+    struct gw_attachment *attachment = context;
     struct attachment_ctx *ctx = &attachment->ctx;
     const struct policy *policy = ctx->gw_policy->policy;
     struct orig_dst orig_dst = {.group_mask = GROUP_ALL, .binaries_hash = policy->binaries_hash};
@@ -18,7 +19,7 @@ static void on_accept(struct gw_listeners *listeners, const struct accepted *acc
                       &cgroup_id) == 0 ||
         policy->mode == MODE_PROXY_ONLY) {
         session_start(&attachment->sessions, ctx, accepted->listener_set, accepted->fd, &orig_dst,
-                      cgroup_id);
+                      cgroup_id, policy->mode == MODE_PROXY_ONLY);
     } else {
         log_debug("not_redirected cgroup=%" PRIu64, ctx->cgroup_id);
         close(accepted->fd);
@@ -31,28 +32,36 @@ struct gw_attachment *gw_attachment_new(struct gateway_ctx *ctx, uint64_t cgroup
     struct gw_attachment *attachment = malloc(sizeof(*attachment));
 
     if (attachment)
-        *attachment = (struct gw_attachment){
-            .ctx = {.cgroup_id = cgroup_id,
-                    .cgroup = take_fd(cgroup),
-                    .gateway = ctx,
-                    .gw_policy = gw_policy,
-                    .network = network,
-                    .listeners = {.loop = ctx->worker->loop, .on_accept = on_accept}}};
+        *attachment = (struct gw_attachment){.ctx = {.cgroup_id = cgroup_id,
+                                                     .cgroup = take_fd(cgroup),
+                                                     .gateway = ctx,
+                                                     .gw_policy = gw_policy,
+                                                     .network = network,
+                                                     .listeners = {.loop = ctx->worker->loop}}};
+    if (attachment && ctx->worker->is_relayed &&
+        !(attachment->relay = relay_new(&attachment->ctx, &attachment->sessions)))
+        gw_attachment_free(take_pointer(&attachment));
     return attachment;
 }
 
 void gw_attachment_free(struct gw_attachment *attachment)
 {
     sessions_abort(&attachment->sessions);
+    relay_free(attachment->relay);
     gw_listeners_clear(&attachment->ctx.listeners);
     release_fd(&attachment->ctx.cgroup);
     free(attachment);
 }
 
-int gw_attachment_add_listeners(struct gw_attachment *attachment, uint64_t id,
-                                struct channel_fds *sockets, int netns)
+int gw_attachment_add_listeners(struct gw_attachment *attachment, const struct msg_listeners *msg,
+                                struct channel_fds *sockets)
 {
-    return gw_listeners_add(&attachment->ctx.listeners, id, sockets, netns);
+    if (attachment->relay)
+        return relay_add_socket(attachment->relay, msg->netns_cookie, msg->role, sockets);
+
+    const int netns = msg->has_netns ? sockets->items[--sockets->count] : -1;
+    return gw_listeners_add(&attachment->ctx.listeners, msg->netns_cookie, sockets, netns,
+                            on_accept, attachment);
 }
 
 void gw_attachment_remove_listeners(struct gw_attachment *attachment, uint64_t id)
@@ -64,11 +73,14 @@ void gw_attachment_tick(struct gw_attachment *attachment, uint64_t now)
 {
     gw_listeners_resume(&attachment->ctx.listeners);
     sessions_tick(&attachment->sessions, now);
+    if (attachment->relay)
+        relay_tick(attachment->relay, now);
 }
 
-void gw_attachment_review(struct gw_attachment *attachment)
+int gw_attachment_review(struct gw_attachment *attachment)
 {
     sessions_review(&attachment->sessions);
+    return attachment->relay ? relay_take_policy(attachment->relay) : 0;
 }
 
 void gw_attachment_preview(const struct gw_attachment *attachment, struct policy *candidate)
@@ -77,4 +89,6 @@ void gw_attachment_preview(const struct gw_attachment *attachment, struct policy
 
     ctx.gw_policy = &(struct gw_policy){.policy = candidate, .is_candidate = true};
     sessions_preview(&attachment->sessions, &ctx);
+    if (attachment->relay)
+        relay_review(attachment->relay, candidate);
 }

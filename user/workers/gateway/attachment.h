@@ -2,11 +2,12 @@
 #pragma once
 
 #include "workers/gateway/connection/context.h"
-#include "workers/gateway/session/session.h"
+#include "workers/gateway/relay/relay.h"
 
 struct gw_attachment {
     struct attachment_ctx ctx;
     struct session_list sessions;
+    struct relay *relay; /* NULL where there are hooks */
 };
 
 /* It takes the descriptor, and borrows the rest. Returns NULL if memory is short. */
@@ -14,12 +15,12 @@ struct gw_attachment *gw_attachment_new(struct gateway_ctx *ctx, uint64_t cgroup
                                         struct gw_policy *gw_policy, struct network *network);
 void gw_attachment_free(struct gw_attachment *attachment);
 
-/* Takes the listeners of one network namespace, and that namespace unless it is -1. */
-int gw_attachment_add_listeners(struct gw_attachment *attachment, uint64_t id,
-                                struct channel_fds *sockets, int netns);
+/* Takes the descriptors of that message. */
+int gw_attachment_add_listeners(struct gw_attachment *attachment, const struct msg_listeners *msg,
+                                struct channel_fds *sockets);
 void gw_attachment_remove_listeners(struct gw_attachment *attachment, uint64_t id);
 
 /* Call these every second, and after its policy has changed. */
 void gw_attachment_tick(struct gw_attachment *attachment, uint64_t now);
-void gw_attachment_review(struct gw_attachment *attachment);
+int gw_attachment_review(struct gw_attachment *attachment);
 void gw_attachment_preview(const struct gw_attachment *attachment, struct policy *candidate);

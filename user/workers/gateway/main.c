@@ -50,8 +50,11 @@ static void gateway_close(void *state)
     networks_sweep(&gateway->networks, true);
     upstream_free(gateway->ctx.upstream);
     tls_contexts_close(&gateway->ctx.contexts);
-    release_fd(&gateway->ctx.approved_peers);
-    release_fd(&gateway->ctx.approved_names);
+    release_fd(&gateway->ctx.approved_peers.map);
+    release_fd(&gateway->ctx.approved_names.map);
+    relay_memory_unmap(&gateway->ctx.memory);
+    release_fd(&gateway->ctx.pipe[0]);
+    release_fd(&gateway->ctx.pipe[1]);
     release_fd(&gateway->ctx.passages);
 }
 
@@ -62,11 +65,15 @@ static void *gateway_open(struct worker_ctx *worker)
     if (!gateway)
         return NULL;
     file_allow_many();
-    gateway->ctx = (struct gateway_ctx){
-        .worker = worker, .approved_peers = -1, .approved_names = -1, .passages = -1};
+    gateway->ctx = (struct gateway_ctx){.worker = worker,
+                                        .approved_peers.map = -1,
+                                        .approved_names.map = -1,
+                                        .passages = -1,
+                                        .pipe = {-1, -1}};
     gateway->tick = loop_every(worker->loop, NS_PER_SECOND, on_tick, gateway);
     gateway->ctx.upstream = upstream_new(worker->loop);
-    if (gateway->tick && gateway->ctx.upstream && tls_contexts_open(&gateway->ctx.contexts) == 0)
+    if (gateway->tick && gateway->ctx.upstream && tls_contexts_open(&gateway->ctx.contexts) == 0 &&
+        (!worker->is_relayed || relay_open_pipe(&gateway->ctx) == 0))
         return gateway;
     gateway_close(gateway);
     return NULL;
@@ -107,10 +114,11 @@ static int set_policy(struct gateway *gateway, uint64_t id, const struct channel
     gw_policy->policy = policy;
     policy = old;
     credentials_keep(&gw_policy->secrets, gw_policy->policy);
-    for (const struct slot *slot = NULL; old && (slot = slot_next(&gateway->attachments, slot));)
+    for (const struct slot *slot = NULL;
+         status == 0 && old && (slot = slot_next(&gateway->attachments, slot));)
         if (((const struct gw_attachment *)slot->value)->ctx.gw_policy == gw_policy)
-            gw_attachment_review(slot->value);
-    return 0;
+            status = gw_attachment_review(slot->value);
+    return status;
 }
 
 static int try_candidate(const struct gateway *gateway, uint64_t id, const struct channel_fds *fds,
@@ -148,10 +156,11 @@ static int attach(struct gateway *gateway, const struct msg_attachment *msg,
     struct slot *slot =
         gw_policy && network ? slot_find_or_add(&gateway->attachments, msg->cgroup_id) : NULL;
 
-    if (!slot || slot->value || fds->count != 1)
+    if (!slot || slot->value || fds->count != (gateway->ctx.worker->is_relayed ? 0 : 1))
         return -EINVAL;
-    slot->value = gw_attachment_new(&gateway->ctx, msg->cgroup_id, &fds->items[0], gw_policy->value,
-                                    network->value);
+    slot->value =
+        gw_attachment_new(&gateway->ctx, msg->cgroup_id, fds->count ? &fds->items[0] : &(int){-1},
+                          gw_policy->value, network->value);
     gw_policy->users++;
     network->users++;
     return slot->value ? 0 : -ENOMEM;
@@ -174,11 +183,7 @@ static int add_listeners(struct gateway *gateway, const struct msg_listeners *ms
 {
     const struct slot *slot = slot_find(&gateway->attachments, msg->cgroup_id);
 
-    if (!slot)
-        return -EINVAL;
-
-    const int netns = msg->has_netns ? fds->items[--fds->count] : -1;
-    return gw_attachment_add_listeners(slot->value, msg->netns_cookie, fds, netns);
+    return slot ? gw_attachment_add_listeners(slot->value, msg, fds) : -EINVAL;
 }
 
 static int remove_listeners(struct gateway *gateway, const struct msg_listeners *msg)
@@ -191,6 +196,37 @@ static int remove_listeners(struct gateway *gateway, const struct msg_listeners 
     return 0;
 }
 
+static int set_up(struct gateway_ctx *ctx, const struct msg_set_up *msg, struct channel_fds *fds)
+{
+    const int status = channel_unpack(fds->items[3], &ctx->contexts.roots);
+
+    if (status < 0)
+        return status;
+    EVP_EncodeBlock((uint8_t *)ctx->proxy_credentials, (const uint8_t *)msg->proxy_credentials,
+                    (int)strlen(msg->proxy_credentials));
+    if (ctx->worker->is_relayed)
+        return relay_memory_map(&ctx->memory, msg->capacity, fds->items, &ctx->approved_peers,
+                                &ctx->approved_names);
+    ctx->approved_peers.map = take_fd(&fds->items[0]);
+    ctx->approved_names.map = take_fd(&fds->items[1]);
+    ctx->passages = take_fd(&fds->items[2]);
+    return 0;
+}
+
+/* A relayed worker has one attachment at most. */
+static struct relay *find_relay(const struct gateway *gateway)
+{
+    const struct slot *slot = slot_next(&gateway->attachments, NULL);
+
+    return slot ? ((const struct gw_attachment *)slot->value)->relay : NULL;
+}
+
+static bool can_reply(void *state, const struct worker_msg *request, struct report_reply *reply)
+{
+    (void)reply;
+    return request->kind != MSG_DRAIN || !find_relay(state) || relay_is_drained(find_relay(state));
+}
+
 static int handle(void *state, const struct worker_msg *msg, struct channel_fds *fds,
                   struct error *error)
 {
@@ -199,14 +235,9 @@ static int handle(void *state, const struct worker_msg *msg, struct channel_fds 
 
     switch (msg->kind) {
     case MSG_SET_UP:
-        ctx->approved_peers = take_fd(&fds->items[0]);
-        ctx->approved_names = take_fd(&fds->items[1]);
-        ctx->passages = take_fd(&fds->items[2]);
-        EVP_EncodeBlock((uint8_t *)ctx->proxy_credentials,
-                        (const uint8_t *)msg->set_up.proxy_credentials,
-                        (int)strlen(msg->set_up.proxy_credentials));
-        return channel_unpack(fds->items[3], &ctx->contexts.roots);
+        return set_up(ctx, &msg->set_up, fds);
     case MSG_OWN_ADDRESSES:
+    case MSG_DRAIN:
         return 0;
     case MSG_POLICY:
         return set_policy(gateway, msg->policy.id, fds, error);
@@ -224,6 +255,10 @@ static int handle(void *state, const struct worker_msg *msg, struct channel_fds 
         return add_listeners(gateway, &msg->listeners, fds);
     case MSG_UNLISTEN:
         return remove_listeners(gateway, &msg->listeners);
+    case MSG_REVIEW:
+        if (find_relay(gateway))
+            relay_review(find_relay(gateway), NULL);
+        return 0;
     case MSG_COMMIT:
         slots_sweep(&gateway->policies, false, free_gw_policy);
         networks_sweep(&gateway->networks, false);
@@ -239,6 +274,7 @@ int gateway_main(int argc, char **argv)
                                           .dials = true,
                                           .open = gateway_open,
                                           .handle = handle,
+                                          .reply = can_reply,
                                           .close = gateway_close};
 
     return worker_run(&ops, argc, argv);

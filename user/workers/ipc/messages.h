@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+#include "bpf/layout.h"
+#include "datapath/relayed/sockets.h"
 #include "policy/model/policy.h"
 #include "proto/dns/inquiry.h"
 #include "proto/dns/resolv_conf.h"
@@ -16,6 +18,9 @@
 
 /* The option that lets one make sockets in other network namespaces. */
 #define WORKER_WITH_NAMESPACES "--namespaces"
+
+/* The one for the relayed datapath. It keeps its user, and gets files in memory for maps. */
+#define WORKER_RELAYED "--relayed"
 
 /* Each names its member of the union, and the descriptors that come with it. */
 enum worker_msg_kind {
@@ -35,6 +40,8 @@ enum worker_msg_kind {
     MSG_RESUME,        /* a reload is over, so the lookups that it has settled need not wait */
     MSG_ANSWER,        /* `answer`; its text */
     MSG_REPORTING,     /* `set_up`, of which only `report_allowed` counts */
+    MSG_REVIEW,        /* the approvals are up to date, so the relay ends what may not stay */
+    MSG_DRAIN,         /* its reply waits until the relay has passed on what it was sent */
     MSG_COMMIT, /* `commit`: puts the messages so far into effect, and frees what is unused */
     MSG_PING,   /* its reply follows every report of what happened before it */
 };
@@ -83,6 +90,8 @@ struct msg_listeners {
     uint64_t cgroup_id;
     uint64_t netns_cookie;
     bool has_netns; /* the last descriptor is the namespace */
+    enum relay_role
+        role; /* if it is relayed. Then there is one socket, and the cookie is its number */
 };
 
 /* One of this name's addresses was wanted after its approval had expired. */
@@ -137,6 +146,7 @@ enum report_kind {
     REPORT_LOST,     /* `lost` */
     REPORT_MISS,     /* `miss` */
     REPORT_INQUIRY,  /* `inquiry`, which gets a MSG_ANSWER */
+    REPORT_VERDICT,  /* `verdict`: the relay's, as a hook would report it */
     REPORT_REPLY,    /* `reply` */
     REPORT_FAILURE,  /* `failure`: why the worker is about to exit */
     REPORT_LOG,      /* `log_line`: for the diagnostic log */
@@ -165,6 +175,7 @@ struct report {
     uint32_t port;
     uint32_t pid;
     struct address address;
+    uint32_t relayed_protocol; /* unless it is 0, it is about a connection that the relay carries */
     uint32_t is_delegated;
     uint32_t is_preview; /* nothing has happened: the candidate would end this connection */
     char secret[SECRET_NAME_SIZE];
@@ -211,6 +222,7 @@ struct worker_report {
         struct report_lost lost;
         struct report_miss miss;
         struct report_inquiry inquiry;
+        struct name_event verdict;
         struct report_reply reply;
         char failure[LOG_TEXT_SIZE];
         char log_line[LOG_TEXT_SIZE];

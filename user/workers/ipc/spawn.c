@@ -32,12 +32,13 @@ static int make_pair(int type, int *ours)
     return fcntl(theirs, F_DUPFD_CLOEXEC, WORKER_REPORTS_FD + 1);
 }
 
-/* Whoever may not enlarge it may not load BPF programs either, and is told so in better words. */
+/* Without root it gets what the kernel gives anyone, which is enough for one attachment. */
 static int make_queue(int fd)
 {
     const int size = MESSAGE_QUEUE_BYTES;
 
-    if (setsockopt(fd, SOL_SOCKET, SO_SNDBUFFORCE, &size, sizeof(size)) < 0 && errno != EPERM)
+    if (setsockopt(fd, SOL_SOCKET, SO_SNDBUFFORCE, &size, sizeof(size)) < 0 &&
+        setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof(size)) < 0)
         return -1;
     return fcntl(fd, F_SETFL, O_NONBLOCK);
 }

@@ -43,7 +43,7 @@ static void on_timer(int fd, short what, void *context)
 
 static bool begin_hold(struct holds *holds, const struct request *request)
 {
-    struct held_query key = {.source_port = sockaddr_port(&request->client)};
+    struct held_query key = {.source_port = sockaddr_port(&request->route.peer)};
 
     if (holds->count == MAX_HOLDS ||
         getsockopt(request->socket, SOL_SOCKET, SO_COOKIE, &key.listener_cookie,

@@ -14,7 +14,7 @@ enum {
 
 /* A map that all attachments share. */
 struct lease_pool {
-    int map;
+    struct approvals map;
     size_t capacity;
     size_t used;
     int failure; /* of a delete: the map may hold what no lease stands for, so no commit succeeds */

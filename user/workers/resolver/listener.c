@@ -5,7 +5,6 @@
 #include <sys/queue.h>
 
 #include "util/macros.h"
-#include "workers/resolver/udp_batch.h"
 
 enum {
     MAX_CONNECTIONS = 64,
@@ -61,9 +60,7 @@ static void on_datagrams(int fd, short what, void *context)
     udp_batch_receive(&batch, fd);
     listener->batch = &batch;
     for (size_t i = 0; i < batch.in.count; i++) {
-        struct request request = {.socket = fd,
-                                  .client = batch.in.peers[i],
-                                  .client_size = batch.in.messages[i].msg_hdr.msg_namelen};
+        struct request request = {.socket = fd, .route = batch.in.routes[i]};
 
         dispatch(listener, &request, batch.queries[i], batch.in.messages[i].msg_len);
     }
@@ -175,11 +172,9 @@ void request_reply(const struct request *request, const struct dns_reply *reply)
     out[1] = (uint8_t)size;
     if (connection && connection->stream)
         bufferevent_write(connection->stream, out, LENGTH_SIZE + size);
-    if (!connection &&
-        !udp_batch_add_reply(request->listener->batch, request->socket, &request->client,
-                             request->client_size, out + LENGTH_SIZE, size))
-        sendto(request->socket, out + LENGTH_SIZE, size, 0, &request->client.any,
-               request->client_size);
+    if (!connection)
+        udp_batch_reply(request->listener->batch, request->socket, &request->route,
+                        out + LENGTH_SIZE, size);
     request_drop(request);
 }
 

@@ -1,11 +1,11 @@
 /* Receives an attachment's DNS queries over UDP and TCP, and carries the replies back. */
 #pragma once
 
-#include "net/sockaddr.h"
 #include "proto/dns/inquiry.h"
 #include "proto/dns/reply.h"
 #include "util/loop.h"
 #include "workers/ipc/channel.h"
+#include "workers/resolver/udp_batch.h"
 
 struct listener;
 
@@ -16,8 +16,7 @@ struct request {
     const struct listener *listener;
     struct connection *connection; /* NULL over UDP */
     int socket;
-    union socket_address client;
-    socklen_t client_size;
+    struct udp_route route;
 };
 
 /*

@@ -33,8 +33,8 @@ static void *resolver_open(struct worker_ctx *worker)
         return NULL;
     resolver->ctx = (struct resolver_ctx){.worker = worker,
                                           .upstream = upstream_new(worker->loop),
-                                          .peers.map = -1,
-                                          .names = {.map = -1, .has_names = true},
+                                          .peers.map.map = -1,
+                                          .names = {.map.map = -1, .has_names = true},
                                           .held_queries = -1};
     return resolver->ctx.upstream ? take_pointer(&resolver) : NULL;
 }
@@ -47,8 +47,9 @@ static void resolver_close(void *state)
     slots_sweep(&resolver->policies, true, free_policy);
     networks_sweep(&resolver->networks, true);
     upstream_free(resolver->ctx.upstream);
-    release_fd(&resolver->ctx.peers.map);
-    release_fd(&resolver->ctx.names.map);
+    release_fd(&resolver->ctx.peers.map.map);
+    release_fd(&resolver->ctx.names.map.map);
+    relay_memory_unmap(&resolver->ctx.memory);
     release_fd(&resolver->ctx.held_queries);
 }
 
@@ -293,6 +294,19 @@ static bool fill_reply(void *state, const struct worker_msg *request, struct rep
     return !primed || primed->jobs.priming == 0;
 }
 
+static int set_up(struct resolver_ctx *ctx, const struct msg_set_up *msg, struct channel_fds *fds)
+{
+    ctx->peers.capacity = ctx->names.capacity = msg->capacity;
+    ctx->peers.is_exclusive = ctx->names.is_exclusive = msg->is_exclusive;
+    if (ctx->worker->is_relayed)
+        return relay_memory_map(&ctx->memory, msg->capacity, fds->items, &ctx->peers.map,
+                                &ctx->names.map);
+    ctx->peers.map.map = take_fd(&fds->items[0]);
+    ctx->names.map.map = take_fd(&fds->items[1]);
+    ctx->held_queries = take_fd(&fds->items[2]);
+    return 0;
+}
+
 static int handle(void *state, const struct worker_msg *msg, struct channel_fds *fds,
                   struct error *error)
 {
@@ -300,13 +314,7 @@ static int handle(void *state, const struct worker_msg *msg, struct channel_fds 
 
     switch (msg->kind) {
     case MSG_SET_UP:
-        resolver->ctx.peers.map = take_fd(&fds->items[0]);
-        resolver->ctx.names.map = take_fd(&fds->items[1]);
-        resolver->ctx.held_queries = take_fd(&fds->items[2]);
-        resolver->ctx.peers.capacity = resolver->ctx.names.capacity = msg->set_up.capacity;
-        resolver->ctx.peers.is_exclusive = resolver->ctx.names.is_exclusive =
-            msg->set_up.is_exclusive;
-        return 0;
+        return set_up(&resolver->ctx, &msg->set_up, fds);
     case MSG_OWN_ADDRESSES:
         for (struct slot *slot = NULL; (slot = slot_next(&resolver->attachments, slot));)
             slot->stale = true;

@@ -36,7 +36,7 @@ void report_miss(struct dns_attachment *attachment, const struct request *reques
     struct worker_report report = {
         .kind = REPORT_MISS,
         .miss = {.cgroup_id = attachment->cgroup_id,
-                 .client_port = request->connection ? 0 : sockaddr_port(&request->client),
+                 .client_port = request->connection ? 0 : sockaddr_port(&request->route.peer),
                  .counts = request->query.type == DNS_A}};
 
     text_copy(report.miss.name, sizeof(report.miss.name), request->query.name);

@@ -1,6 +1,7 @@
 /* An attachment as the resolver sees it, and what it shares with the others. */
 #pragma once
 
+#include "datapath/relayed/memory.h"
 #include "util/cache.h"
 #include "workers/resolver/holds.h"
 #include "workers/resolver/inquiries.h"
@@ -15,6 +16,7 @@ struct resolver_ctx {
     struct lease_pool peers;
     struct lease_pool names;
     int held_queries;
+    struct relay_memory memory; /* in place of those three maps, if it is relayed */
 };
 
 /* Its listeners in one network namespace. */

@@ -8,10 +8,18 @@ enum {
     UDP_BATCH_SIZE = 32 /* then other attachments have a turn */
 };
 
+/* Who asked, and which address if the socket has several. A reply is sent with the same. */
+struct udp_route {
+    union socket_address peer;
+    socklen_t peer_size;
+    size_t control_size;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct in6_pktinfo))];
+};
+
 struct datagrams {
     struct mmsghdr messages[UDP_BATCH_SIZE];
     struct iovec parts[UDP_BATCH_SIZE];
-    union socket_address peers[UDP_BATCH_SIZE];
+    struct udp_route routes[UDP_BATCH_SIZE];
     size_t count;
 };
 
@@ -25,7 +33,7 @@ struct udp_batch {
 
 void udp_batch_receive(struct udp_batch *batch, int socket);
 
-/* Returns false if the reply is not for this batch, which may be NULL. */
-bool udp_batch_add_reply(struct udp_batch *batch, int socket, const union socket_address *peer,
-                         socklen_t peer_size, const uint8_t *reply, size_t size);
+/* It is sent at once if it is not for this batch, which may be NULL. */
+void udp_batch_reply(struct udp_batch *batch, int socket, const struct udp_route *route,
+                     const uint8_t *reply, size_t size);
 void udp_batch_send(struct udp_batch *batch);

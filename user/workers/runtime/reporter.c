@@ -135,21 +135,33 @@ static void set_rule(struct report *report, const struct policy *policy,
     }
 }
 
+/* If not, it is counted as lost. */
+static bool has_room(struct reporter *reporter, uint64_t cgroup_id, bool allowed)
+{
+    if (backlog_of(reporter) <= (allowed ? ALLOWED_BACKLOG_LIMIT : BACKLOG_LIMIT))
+        return true;
+
+    struct slot *loss =
+        slot_find_or_add(allowed ? &reporter->allowed_lost : &reporter->others_lost, cgroup_id);
+    if (loss)
+        loss->users++;
+    return false;
+}
+
+void reporter_verdict(struct reporter *reporter, const struct name_event *verdict)
+{
+    if (has_room(reporter, verdict->event.cgroup_id, verdict->event.outcome == OUTCOME_ALLOWED))
+        send_report(reporter, &(struct worker_report){.kind = REPORT_VERDICT, .verdict = *verdict});
+}
+
 void reporter_decision(struct reporter *reporter, struct report *report,
                        const struct policy *policy, const struct decision *decision)
 {
     const bool allowed = decision->verdict == VERDICT_ALLOW;
 
     /* A dry run has about one report for each session, and its list must be whole. */
-    if (!report->is_preview &&
-        backlog_of(reporter) > (allowed ? ALLOWED_BACKLOG_LIMIT : BACKLOG_LIMIT)) {
-        struct table *losses = allowed ? &reporter->allowed_lost : &reporter->others_lost;
-        struct slot *loss = slot_find_or_add(losses, report->cgroup_id);
-
-        if (loss)
-            loss->users++;
+    if (!report->is_preview && !has_room(reporter, report->cgroup_id, allowed))
         return;
-    }
 
     report->verdict = decision->verdict;
     report->reason = decision->reason;

@@ -26,6 +26,8 @@ bool reporter_wants(const struct reporter *reporter, const struct decision *deci
 void reporter_decision(struct reporter *reporter, struct report *report,
                        const struct policy *policy, const struct decision *decision);
 
+void reporter_verdict(struct reporter *reporter, const struct name_event *verdict);
+
 /* Sends a report that can be done without. Returns false if there is no room. */
 bool reporter_offer(struct reporter *reporter, const struct worker_report *report);
 

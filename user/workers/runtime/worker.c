@@ -144,7 +144,8 @@ static int serve(struct worker *worker)
     if (!worker->state)
         return -ENOMEM;
 
-    worker->status = worker_confine(ROLE_PARSER, &worker->error);
+    worker->status =
+        worker_confine(worker->ctx.is_relayed ? ROLE_ROOTLESS : ROLE_PARSER, &worker->error);
     while (worker->status == 0 && event_base_loop(loop, EVLOOP_ONCE) == 0 &&
            !event_base_got_break(loop))
         close_requests(worker, false);
@@ -163,6 +164,7 @@ int worker_run(const struct worker_ops *ops, int argc, char **argv)
     struct worker worker = {
         .ops = ops, .ctx = {.loop = loop, .broker = broker}, .error = {"cannot start"}};
 
+    worker.ctx.is_relayed = argc > 1 && strcmp(argv[1], WORKER_RELAYED) == 0;
     signal(SIGPIPE, SIG_IGN);
     prctl(PR_SET_NAME, ops->process_name);
     if (!loop || reporter_open(&worker.ctx.reporter, loop, WORKER_REPORTS_FD) < 0)

@@ -10,6 +10,7 @@ struct worker_ctx {
     struct event_base *loop;
     struct reporter reporter;
     struct address_list own;
+    bool is_relayed;
     int broker; /* makes sockets in other network namespaces, or is -1 */
 };
 

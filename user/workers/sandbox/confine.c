@@ -84,10 +84,12 @@ static int filter_calls(enum worker_role role)
     for (size_t i = 0; status == 0 && i < COUNT_OF(plain_calls); i++)
         status = seccomp_rule_add(filter, SCMP_ACT_ALLOW, plain_calls[i], 0);
     for (size_t i = 0; status == 0 && i < COUNT_OF(narrow_calls); i++)
-        if (!with_setns || narrow_calls[i].call != SCMP_SYS(bpf))
+        if (!(with_setns || role == ROLE_ROOTLESS) || narrow_calls[i].call != SCMP_SYS(bpf))
             status = allow(filter, &narrow_calls[i]);
     for (size_t i = 0; status == 0 && role == ROLE_DIALER && i < COUNT_OF(dialer_calls); i++)
         status = allow(filter, &dialer_calls[i]);
+    if (status == 0 && role == ROLE_ROOTLESS)
+        status = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(splice), 0);
     if (status == 0 && with_setns)
         status = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(setns), 1,
                                   SCMP_A1(SCMP_CMP_EQ, CLONE_NEWNET));
@@ -97,7 +99,7 @@ static int filter_calls(enum worker_role role)
     return status;
 }
 
-int worker_confine(enum worker_role role, struct error *error)
+static int become_nobody(enum worker_role role, struct error *error)
 {
     static const char *const capabilities[] = {
         [ROLE_PARSER] = "=",
@@ -115,14 +117,31 @@ int worker_confine(enum worker_role role, struct error *error)
     const bool dropped = prctl(PR_SET_KEEPCAPS, 1) == 0 && setgroups(0, NULL) == 0 &&
                          setresgid(NOBODY, NOBODY, NOBODY) == 0 &&
                          setresuid(NOBODY, NOBODY, NOBODY) == 0 && cap_set_proc(kept) == 0;
-    int status = dropped ? 0 : last_error();
+    const int status = dropped ? 0 : last_error();
     cap_free(kept);
+    return status < 0 ? error_system(error, status, "cannot become the user nobody") : 0;
+}
 
-    /* Other processes of `nobody` must not trace this one or take its descriptors. */
-    if (status == 0 && prctl(PR_SET_DUMPABLE, 0) < 0)
-        status = last_error();
+/* It can run no program, and so cannot get them back. */
+static int drop_capabilities(struct error *error)
+{
+    cap_t none = cap_init();
+    const int status = cap_set_proc(none) < 0 ? last_error() : 0;
+
+    cap_free(none);
+    return status < 0 ? error_system(error, status, "cannot drop capabilities") : 0;
+}
+
+int worker_confine(enum worker_role role, struct error *error)
+{
+    int status = role == ROLE_ROOTLESS ? drop_capabilities(error) : become_nobody(role, error);
+
     if (status < 0)
-        return error_system(error, status, "cannot become the user nobody");
+        return status;
+
+    /* Other processes of its user must not trace this one or take its descriptors. */
+    if (prctl(PR_SET_DUMPABLE, 0) < 0)
+        return error_system(error, last_error(), "cannot forbid tracing");
 
     /* No worker of a killed engine may still write to the map once a new engine has it. */
     if (role != ROLE_RELAY)

@@ -13,7 +13,8 @@
 #define ORIGIN_IDLE_TIMEOUT_NS  (60 * NS_PER_SECOND)
 #define SURPLUS_IDLE_TIMEOUT_NS (5 * NS_PER_SECOND) /* the same, beyond ORIGINS_KEPT */
 #define LINGER_TIMEOUT_NS       (2 * NS_PER_SECOND)
-#define HALF_CLOSE_GRACE_NS     NS_PER_SECOND /* where it cannot be passed on */
+#define HALF_CLOSE_GRACE_NS     NS_PER_SECOND         /* where it cannot be passed on */
+#define FLOW_IDLE_TIMEOUT_NS    (300 * NS_PER_SECOND) /* of UDP that the relay carries */
 #define RESET_WINDOW_NS         (10 * NS_PER_SECOND)
 #define TURN_NS                 (NS_PER_SECOND / 100) /* of the loop, after which responses wait to be filtered */
 
@@ -38,6 +39,8 @@ enum {
 
     /* For an attachment. */
     MAX_SESSIONS = 8192,
+    MAX_RELAYED_STREAMS = 16384,
+    MAX_RELAYED_FLOWS = 4096,
     MAX_ORIGINS = 8192,
     ORIGINS_KEPT = 1024,
     MAX_BUFFERED = 512 * 1024 * 1024,

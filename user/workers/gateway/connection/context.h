@@ -3,15 +3,18 @@
 
 #include <sys/queue.h>
 
+#include "datapath/relayed/memory.h"
 #include "workers/gateway/transport/listeners.h"
 #include "workers/gateway/transport/tls_contexts.h"
 #include "workers/runtime/network.h"
 
 struct gateway_ctx {
     struct worker_ctx *worker;
-    int approved_peers; /* to read */
-    int approved_names; /* likewise */
+    struct approvals approved_peers; /* to read */
+    struct approvals approved_names; /* likewise */
     int passages;
+    struct relay_memory memory; /* in place of those three maps, if it is relayed */
+    int pipe[2];                /* which the relay splices through */
     struct tls_contexts contexts;
     struct upstream *upstream;
     char proxy_credentials[2 * NAME_SIZE]; /* as Basic authentication spells them */

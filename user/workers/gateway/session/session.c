@@ -237,10 +237,9 @@ static void make_room(struct session_list *list)
 
 void session_start(struct session_list *list, struct attachment_ctx *attachment,
                    uint64_t listener_set, int fd, const struct orig_dst *orig_dst,
-                   uint64_t cgroup_id)
+                   uint64_t cgroup_id, bool is_proxy)
 {
     static const struct address no_address;
-    const bool is_proxy = attachment->gw_policy->policy->mode == MODE_PROXY_ONLY;
     const struct connection accepted = {
         .attachment = attachment,
         .id = ++attachment->gateway->last_connection_id,

@@ -10,7 +10,8 @@ enum {
 
 struct gw_listener_set {
     LIST_ENTRY(gw_listener_set) link;
-    struct gw_listeners *owner;
+    accept_handler *on_accept;
+    void *context;
     uint64_t id;
     int netns;
     struct channel_fds sockets;
@@ -41,12 +42,12 @@ static void on_readable(int listener, short what, void *context)
             set_listening(set, false);
         if (accepted.fd < 0)
             return;
-        set->owner->on_accept(set->owner, &accepted);
+        set->on_accept(set->context, &accepted);
     }
 }
 
 int gw_listeners_add(struct gw_listeners *listeners, uint64_t id, struct channel_fds *sockets,
-                     int netns)
+                     int netns, accept_handler *on_accept, void *context)
 {
     struct gw_listener_set *set = malloc(sizeof(*set));
 
@@ -54,8 +55,8 @@ int gw_listeners_add(struct gw_listeners *listeners, uint64_t id, struct channel
         release_fd(&netns);
         return -ENOMEM;
     }
-    *set =
-        (struct gw_listener_set){.owner = listeners, .id = id, .netns = netns, .sockets = *sockets};
+    *set = (struct gw_listener_set){
+        .on_accept = on_accept, .context = context, .id = id, .netns = netns, .sockets = *sockets};
     sockets->count = 0;
     LIST_INSERT_HEAD(&listeners->sets, set, link);
     for (size_t i = 0; i < set->sockets.count; i++) {

@@ -14,17 +14,18 @@ struct accepted {
     union socket_address client;
 };
 
-/* Set the first two, and leave the rest zero. */
+/* Takes `accepted->fd`. */
+typedef void accept_handler(void *context, const struct accepted *accepted);
+
+/* Set the first, and leave the rest zero. */
 struct gw_listeners {
     struct event_base *loop;
-    void (*on_accept)(struct gw_listeners *listeners,
-                      const struct accepted *accepted); /* takes fd */
     LIST_HEAD(, gw_listener_set) sets;
 };
 
 /* Takes the sockets, and their namespace unless it is -1. */
 int gw_listeners_add(struct gw_listeners *listeners, uint64_t id, struct channel_fds *sockets,
-                     int netns);
+                     int netns, accept_handler *on_accept, void *context);
 void gw_listeners_remove(struct gw_listeners *listeners, uint64_t id);
 void gw_listeners_clear(struct gw_listeners *listeners);
 
