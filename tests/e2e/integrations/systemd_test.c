@@ -418,3 +418,33 @@ Test(systemd, a_unit_finds_the_current_ca_in_the_system_store)
     machine_do("systemctl reload peergate");
     assert_text(machine_do(look), "second\n");
 }
+
+Test(systemd, a_users_run_starts_the_daemon_for_users_and_outlasts_an_upgrade)
+{
+    struct echo *echo = boot_with_app("");
+    const char *is_active = "systemctl is-active peergate-serve.service";
+
+    lab_write(machine_path("/etc/probe.yaml"),
+              "network_policies:\n  web:\n    binaries: [{path: /usr/bin/probe}]\n"
+              "    endpoints: [{host: " WEB_NAME ", port: " ECHO_PORT_TEXT "}]\n");
+    cr_assert_neq(machine_shell(is_active).status, 0);
+    machine_do("useradd --create-home carol\n"
+               "systemd-run --unit=session --uid=carol --working-directory=/home/carol "
+               "-p StandardOutput=append:/run/answers -p StandardError=journal sh -c "
+               "'exec peergate run --backend kernel --policy /etc/probe.yaml -- probe "
+               "<>/run/commands'");
+    assert_text(ask(FORBIDDEN), "EPERM\n");
+    assert_text(ask(ALLOWED), "ok\n");
+    machine_do(is_active);
+    machine_do("test -d /sys/fs/cgroup/system.slice/session.service/peergate-user-1000-0");
+
+    machine_do("dpkg --install /peergate.deb");
+    assert_text(ask(FORBIDDEN), "EPERM\n");
+    assert_text(ask(ALLOWED), "ok\n");
+    assert_equal(echo_connections(echo, OTHER_V4), 0);
+    machine_do("systemd-run --wait --pipe --uid=carol --working-directory=/home/carol "
+               "peergate run --backend kernel --preset web -- true");
+
+    machine_do("systemctl stop session");
+    assert_eventually(strcmp(machine_do("cat /run/peergate/slots/*"), "") == 0);
+}

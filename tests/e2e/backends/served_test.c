@@ -1,0 +1,141 @@
+/* The back end `kernel` for a user without root, through `peergate serve`. */
+#include <signal.h>
+
+#include "e2e/support/e2e.h"
+#include "e2e/support/programs.h"
+#include "e2e/support/users_daemon.h"
+
+#define KERNEL LIST("--backend", "kernel")
+
+PROGRAMS_SUITE(served);
+
+static struct outcome as(const char *user, const char *const *argv)
+{
+    return process_run((struct command){.argv = argv, .user = user});
+}
+
+static struct workload *run_as_bob(const char *policy)
+{
+    return WORKLOAD(.policy = policy, .flags = KERNEL, .command.user = "bob");
+}
+
+static const char *run_name(const struct workload *workload)
+{
+    return format("%d", process_pid(workload->process));
+}
+
+static const char *bobs_cgroup(void)
+{
+    return format("%s/peergate-user-%d-0", lab_cgroup(), LAB_BOB);
+}
+
+Test(served, a_users_run_has_the_hooks_and_nothing_of_it_is_root)
+{
+    struct wire *wire = wire_start();
+
+    users_daemon_start();
+    lab_write(LAB_BASELINE, "deny: {hosts: [" ONLY_V4_NAME "]}\n");
+
+    struct workload *bob = run_as_bob(policy_allowing(LIST(WEB_NAME, ONLY_V4_NAME), ""));
+    assert_contains(lab_read(format("%s/cgroup.procs", bobs_cgroup())),
+                    format("%d\n", bob->probe_pid));
+    assert_equal(served_hooks(bobs_cgroup()), 12);
+    assert_text(status_field(bob->probe_pid, "PPid"), run_name(bob));
+    assert_contains(status_field(process_pid(bob->process), "Uid"), "60602\t60602\t60602");
+    assert_contains(status_field(worker_of(bob->process), "Uid"), "60602\t60602\t60602");
+
+    assert_answer(bob, "EPERM", "tcp %s %d", OTHER_V4, ECHO_PORT);
+    assert_answer(bob, "EPERM", "tcp %s %d", WEB_V4, ECHO_PORT);
+    assert_lacks(workload_ask(bob, "reach %s %d", ONLY_V4_NAME, ECHO_PORT), "ok");
+    assert_equal(WIRE_COUNT(wire, .port = ECHO_PORT), 0);
+    assert_event(bob, "reason", "PEER_NOT_APPROVED", "address", OTHER_V4);
+    assert_answer(bob, "ok", "reach %s %d", WEB_NAME, ECHO_PORT);
+
+    /* A grant is bob's to give, and its end resets the connection. */
+    const char *const *grant = LIST("--run", run_name(bob), OTHER_NAME ":" ECHO_PORT_TEXT);
+    cr_assert_neq(as("alice", list_join(LIST("peergate", "allow"), grant)).status, 0);
+    assert_status(as("bob", list_join(LIST("peergate", "allow"), grant)), 0);
+    assert_answer(bob, "ok", "reach %s %d", OTHER_NAME, ECHO_PORT);
+    assert_answer(bob, "ok", "open 0 tcp %s %d", OTHER_V4, ECHO_PORT);
+    assert_answer(bob, "ok", "open 1 tcp %s %d", WEB_V4, ECHO_PORT);
+    assert_status(as("bob", list_join(LIST("peergate", "revoke"), grant)), 0);
+    assert_answer(bob, "ECONNABORTED", "use 0");
+    assert_answer(bob, "ok", "use 1");
+
+    const struct outcome outcome = workload_finish(bob);
+    assert_status(outcome, 0);
+    assert_contains(outcome.err, OTHER_V4);
+    cr_assert_not(lab_exists(bobs_cgroup()));
+}
+
+Test(served, binaries_and_http_rules_hold_and_the_daemon_is_out_of_the_commands_reach)
+{
+    const char *named = program_make("named");
+    const char *other = program_make("other");
+
+    users_daemon_start();
+    programs_age();
+
+    struct workload *bob = run_as_bob(policy_for(named));
+    struct workload *allowed = program_start(bob, named);
+    struct workload *refused = program_start(bob, other);
+    assert_answer(refused, "EPERM", "tcp 93.185.0.1 %d", ECHO_PORT);
+    assert_equal(echo_connections(programs_echo(), NULL), 0);
+    assert_event(bob, "reason", "BINARY_NOT_ALLOWED", "binary", other);
+    assert_answer(allowed, "ok", "tcp 93.185.0.1 %d", ECHO_PORT);
+    assert_answer(allowed, "ok", "reach %s %d", WEB_NAME, ECHO_PORT);
+
+    lab_write("rules.yaml", "network_policies:\n  web: {endpoints: [{host: " WEB_NAME
+                            ", port: 443, l7: {rules: [{method: GET, path_pattern: /}]}}]}\n");
+    const struct outcome outcome =
+        as("bob", LIST("peergate", "run", "--backend", "kernel", "--policy", "rules.yaml",
+                       "--upstream-ca", LAB_CA, "--", "sh", "-c",
+                       "curl -s https://" WEB_NAME "; curl -s https://" WEB_NAME "/closed;"
+                       "test -e /run/peergate/serve.sock || echo hidden"));
+    assert_contains(outcome.out, LAB_PAGE);
+    assert_contains(outcome.out, "hidden\n");
+    assert_lacks(lab_read(LAB_ACCESS_LOG), "/closed");
+}
+
+Test(served, a_run_outlasts_the_daemon_and_its_command_does_not_outlast_the_run)
+{
+    struct process *daemon = users_daemon_start();
+    struct workload *bob = run_as_bob(policy_allowing(LIST(WEB_NAME), ""));
+    const char *const *grant =
+        LIST("peergate", "allow", "--run", run_name(bob), ONLY_V4_NAME ":" ECHO_PORT_TEXT);
+
+    process_signal(daemon, SIGKILL);
+    process_wait(daemon);
+    users_daemon_start();
+    assert_answer(bob, "EPERM", "tcp %s %d", OTHER_V4, ECHO_PORT);
+    assert_answer(bob, "ok", "reach %s %d", WEB_NAME, ECHO_PORT);
+    assert_status(as("bob", grant), 0);
+    assert_answer(bob, "ok", "reach %s %d", ONLY_V4_NAME, ECHO_PORT);
+
+    process_signal(bob->process, SIGKILL);
+    assert_eventually(!lab_exists(bobs_cgroup()));
+}
+
+Test(served, an_attachment_above_still_binds_the_command_and_its_gateway)
+{
+    const char *script = "curl -s -m 5 http://" WEB_NAME "; curl -s -m 5 http://" OTHER_NAME
+                         "; curl -s -m 5 http://" OTHER_V4;
+    const char *const *run =
+        LIST("setpriv", "--reuid=bob", "--regid=bob", "--clear-groups", "--reset-env",
+             "/run/lab/bin/peergate", "run", "--backend", "kernel", "--allow", WEB_NAME ":80",
+             "--allow", OTHER_NAME ":80", "--allow", OTHER_V4 ":80", "--", "sh", "-c", script);
+    const char *cgroup = served_cgroup("outer");
+    const char *const *inside = list_join(
+        LIST("sh", "-ec", format("echo 0 >%s/cgroup.procs; exec \"$@\"", cgroup), "sh"), run);
+    struct wire *wire = wire_start();
+
+    users_daemon_start();
+    assert_text(as(NULL, inside).out, LAB_PAGE LAB_PAGE LAB_PAGE);
+    served_policy("outer",
+                  "network_policies: {web: {endpoints: [{host: " WEB_NAME ", port: 80}]}}");
+    served_start(NULL);
+    assert_status(PEERGATE("attach", "outer", "--cgroup", cgroup), 0);
+    wire_forget(wire);
+    assert_contains(as(NULL, inside).out, LAB_PAGE);
+    assert_equal(WIRE_COUNT(wire, .to = OTHER_V4) + WIRE_COUNT(wire, .to = OTHER_V6), 0);
+}
