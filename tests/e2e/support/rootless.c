@@ -1,5 +1,6 @@
 #include "e2e/support/rootless.h"
 
+#include "e2e/support/users_daemon.h"
 #include "util/text.h"
 
 #define END_MARK "-the-end"
@@ -17,8 +18,7 @@ static const char *const *prepare(enum rootless backend, const char *const *flag
     static bool has_daemon;
 
     if (backend == ON_DAEMON && !has_daemon) {
-        process_start((struct command){.argv = LIST("peergate", "serve")});
-        assert_eventually(lab_exists("/run/peergate/serve.sock"));
+        users_daemon_start();
         has_daemon = true;
     }
     return list_join(LIST("--backend", rootless_name(backend)), flags);

@@ -18,6 +18,13 @@ static int set_option(int fd, int level, int name, int value)
     return setsockopt(fd, level, name, &value, sizeof(value));
 }
 
+/* Without root it gets what the kernel gives anyone. */
+static int enlarge_buffer(int fd)
+{
+    return set_option(fd, SOL_SOCKET, geteuid() == 0 ? SO_RCVBUFFORCE : SO_RCVBUF,
+                      UDP_BUFFER_BYTES);
+}
+
 /* The port of an earlier engine if possible: a client may hold a socket connected to it. */
 static int bind_loopback(int fd, bool ipv6, uint16_t *port)
 {
@@ -62,8 +69,7 @@ static int open_listener(const struct attachment *attachment, int netns, enum li
         bind_loopback(fd, ipv6, &set->ports[index]) < 0 ||
         getsockopt(fd, SOL_SOCKET, SO_COOKIE, &set->cookies[index],
                    &(socklen_t){sizeof(uint64_t)}) < 0 ||
-        (tcp ? listen(fd, BACKLOG) : set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, UDP_BUFFER_BYTES)) <
-            0)
+        (tcp ? listen(fd, BACKLOG) : enlarge_buffer(fd)) < 0)
         return last_error();
     return take_fd(&fd);
 }

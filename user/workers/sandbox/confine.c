@@ -134,7 +134,8 @@ static int drop_capabilities(struct error *error)
 
 int worker_confine(enum worker_role role, struct error *error)
 {
-    int status = role == ROLE_ROOTLESS ? drop_capabilities(error) : become_nobody(role, error);
+    int status = role == ROLE_ROOTLESS || geteuid() != 0 ? drop_capabilities(error)
+                                                         : become_nobody(role, error);
 
     if (status < 0)
         return status;
