@@ -90,8 +90,9 @@ Test(served, binaries_and_http_rules_hold_and_the_daemon_is_out_of_the_commands_
     const struct outcome outcome =
         as("bob", LIST("peergate", "run", "--backend", "kernel", "--policy", "rules.yaml",
                        "--upstream-ca", LAB_CA, "--", "sh", "-c",
-                       "curl -s https://" WEB_NAME "; curl -s https://" WEB_NAME "/closed;"
+                       "curl -sS https://" WEB_NAME " || exit; curl -s https://" WEB_NAME "/closed;"
                        "test -e /run/peergate/serve.sock || echo hidden"));
+    assert_status(outcome, 0);
     assert_contains(outcome.out, LAB_PAGE);
     assert_contains(outcome.out, "hidden\n");
     assert_lacks(lab_read(LAB_ACCESS_LOG), "/closed");
