@@ -263,7 +263,9 @@ int daemon_serve(const struct daemon_options *options, struct error *error)
     char ready[96];
 
     file_allow_many(); /* each attachment takes six or eight, here and in a worker */
-    int status = support_check(error);
+    int status = support_check_rights(error);
+    if (status == 0)
+        status = support_check_kernel(error);
     if (status == 0)
         status = start(&daemon, error);
     if (status < 0)

@@ -67,6 +67,13 @@ int support_check_btf(struct error *error)
     return 0;
 }
 
+int support_check_kernel(struct error *error)
+{
+    const int status = support_check_cgroups(error);
+
+    return status < 0 ? status : support_check_btf(error);
+}
+
 static int check_machine(struct error *error)
 {
     char path[PATH_MAX];

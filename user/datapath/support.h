@@ -7,6 +7,7 @@
 int support_check_rights(struct error *error);
 int support_check_cgroups(struct error *error);
 int support_check_btf(struct error *error);
+int support_check_kernel(struct error *error); /* those two */
 
 /* All of the above. */
 int support_check(struct error *error);

@@ -114,9 +114,7 @@ int serve_users(struct error *error)
     if (geteuid() != 0)
         return error_set(error, -EPERM, "this needs root; start it with sudo");
 
-    int status = support_check_cgroups(error);
-    if (status == 0)
-        status = support_check_btf(error);
+    int status = support_check_kernel(error);
     if (status == 0)
         status = open_listener(&server, error);
     if (status < 0)
