@@ -73,6 +73,11 @@ is *audit* or *allow*.
 *--user* _USER_[:_GROUP_]
 	Run as this user, and not as the one behind sudo.
 
+*--publish* _PORT_
+	Let programs on this host reach the command's server on this TCP port of
+	loopback, which only the back end *namespace* keeps apart. May be repeated,
+	for up to 32 ports.
+
 *--expose* _PATH_
 	Keep a path visible that would be hidden, or one of the services
 	*ssh-agent*, *gpg-agent*, *x11*, *wayland*, *audio*, *dbus*, *docker*,
@@ -119,7 +124,7 @@ Wildcards and private addresses are only suggested, in comments.
 	Whose events to read, if _LOG_ has several consumers.
 
 As for *run*: *--backend*, *--fail-on-deny*, *--log*, *--log-paths*, *--user*,
-*--expose*, *--writable*, *--dns*, *--upstream-ca*.
+*--publish*, *--expose*, *--writable*, *--dns*, *--upstream-ca*.
 
 # LIVE APPROVAL
 

@@ -25,6 +25,7 @@
 #define BACKEND(field)          INTO(field, const char *, value_backend)
 #define LOG_LEVEL(field)        INTO(field, enum log_level, value_log_level)
 #define TEXT_LIST(field)        INTO(field, struct array, value_text_list)
+#define PORT_LIST(field)        INTO(field, struct array, value_port_list)
 #define ADDRESS_LIST(field)     INTO(field, struct array, value_address_list)
 #define HEADER_LIST(field)      INTO(field, struct fields, value_header_list)
 
@@ -70,6 +71,8 @@
     LOG_PATHS_OPTION(run.log_paths),                                                               \
     {"user", "USER[:GROUP]", "run as this user (default: the one behind sudo)",                    \
      TEXT(run.user), ONCE},                                                                        \
+    {"publish", "PORT", "let this host's loopback reach the command's server on a TCP port",       \
+     PORT_LIST(run.published)},                                                                    \
     {"expose", "PATH", "keep a hidden path visible, or a service such as ssh-agent",               \
      TEXT_LIST(exposes)},                                                                          \
     {"writable", "PATH", "let the command change a path that would be protected",                  \

@@ -8,6 +8,7 @@
 #include "control/runs.h"
 #include "policy/eval/request.h"
 #include "run/backend/table.h"
+#include "run/options.h"
 #include "util/array.h"
 #include "util/text.h"
 
@@ -130,6 +131,23 @@ static int add_text(const char *option, const char *text, void *field, struct er
     return append(option, field, &text, sizeof(text), error);
 }
 
+static int add_port(const char *option, const char *text, void *field, struct error *error)
+{
+    const struct array *ports = field;
+    uint64_t number = 0;
+
+    if (!text_to_number(text, UINT16_MAX, &number) || number == 0)
+        return value_refuse(option, text, "a port from 1 to 65535", error);
+
+    const uint16_t port = (uint16_t)number;
+    for (size_t i = 0; i < ports->count; i++)
+        if (((const uint16_t *)ports->items)[i] == port)
+            return 0;
+    if (ports->count == MAX_PUBLISHED_PORTS)
+        return error_set(error, -EINVAL, "%s takes at most %d ports", option, MAX_PUBLISHED_PORTS);
+    return append(option, field, &port, sizeof(port), error);
+}
+
 static int add_address(const char *option, const char *text, void *field, struct error *error)
 {
     struct address address;
@@ -167,5 +185,6 @@ const struct value_type value_address_and_port = {.parse = parse_address_and_por
 const struct value_type value_method = {.parse = parse_method};
 const struct value_type value_log_level = {.parse = parse_log_level};
 const struct value_type value_text_list = {.parse = add_text, .release = release_array};
+const struct value_type value_port_list = {.parse = add_port, .release = release_array};
 const struct value_type value_address_list = {.parse = add_address, .release = release_array};
 const struct value_type value_header_list = {.parse = add_header, .release = release_headers};

@@ -6,6 +6,10 @@
 #include "proto/dns/resolv_conf.h"
 #include "util/array.h"
 
+enum {
+    MAX_PUBLISHED_PORTS = 32
+};
+
 struct run_options {
     struct array policies; /* of paths */
     const char *policy;    /* the first. A run without one sets it to the file that it has found */
@@ -17,7 +21,8 @@ struct run_options {
     size_t expose_count;
     const char **writables;
     size_t writable_count;
-    const char *backend; /* its name, or NULL for the first that will do */
+    struct array published; /* of uint16_t: ports, each once */
+    const char *backend;    /* its name, or NULL for the first that will do */
     const char *name;
     const char *user;
     const char *log;

@@ -10,7 +10,6 @@
 enum {
     BUFFER_BYTES = 4 * 1024 * 1024, /* a limit, which the kernel lowers to its own */
     BACKLOG = 4096,
-    ADMITTED_MARK = 1, /* of what RELAY_PACKETS sends. No mark crosses the link */
     TCP_FLAGS_OFFSET = 13,
 };
 
@@ -25,8 +24,8 @@ static int switch_on(int fd, int family, int ipv4_name, int ipv6_name)
                              : set_option(fd, IPPROTO_IPV6, ipv6_name, 1);
 }
 
-/* Drops the SYNs without the mark, or else all but those. */
-static int filter_syns(int fd, bool has_ipv4_header, bool keeps_them)
+/* Drops the SYNs that wait for a verdict, which have this mark, or else all but those. */
+static int filter_syns(int fd, bool has_ipv4_header, uint32_t mark, bool keeps_them)
 {
     const uint32_t for_them = keeps_them ? UINT32_MAX : 0;
     struct sock_filter code[] = {
@@ -36,7 +35,7 @@ static int filter_syns(int fd, bool has_ipv4_header, bool keeps_them)
         BPF_STMT(BPF_ALU | BPF_AND | BPF_K, TH_SYN | TH_ACK | TH_RST),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, TH_SYN, 0, 3),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)(SKF_AD_OFF + SKF_AD_MARK)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ADMITTED_MARK, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, mark, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, for_them),
         BPF_STMT(BPF_RET | BPF_K, ~for_them),
     };
@@ -77,7 +76,6 @@ static int open_listener(int type, const struct address *address, uint16_t *port
     if (fd < 0 || (family == AF_INET6 && set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1) < 0) ||
         switch_on(fd, family, IP_FREEBIND, IPV6_FREEBIND) < 0 ||
         (is_transparent && switch_on(fd, family, IP_TRANSPARENT, IPV6_TRANSPARENT) < 0) ||
-        (is_transparent && is_tcp && *port == RELAY_PORT && filter_syns(fd, false, false) < 0) ||
         (is_tcp ? set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1) : ask_for_peers(fd, family, *port)) <
             0 ||
         bind(fd, &local.any, size) < 0 || getsockname(fd, &local.any, &size) < 0 ||
@@ -108,11 +106,11 @@ int relay_sockets_listen(struct relay_sockets *sockets, enum relay_role role,
 }
 
 /* Only one of IPv4 is given the IP header. */
-static int open_syns(int family)
+static int open_syns(int family, uint32_t mark)
 {
     AUTO_CLOSE int fd = socket(family, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_TCP);
 
-    if (fd < 0 || filter_syns(fd, family == AF_INET, true) < 0 ||
+    if (fd < 0 || filter_syns(fd, family == AF_INET, mark, true) < 0 ||
         (family == AF_INET6 && set_option(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1) < 0) ||
         set_option(fd, SOL_SOCKET, SO_RCVBUF, BUFFER_BYTES) < 0)
         return last_error();
@@ -123,34 +121,50 @@ static int open_packets(int family)
 {
     AUTO_CLOSE int fd = socket(family, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_RAW);
 
-    if (fd < 0 || set_option(fd, SOL_SOCKET, SO_MARK, ADMITTED_MARK) < 0 ||
+    if (fd < 0 || set_option(fd, SOL_SOCKET, SO_MARK, RELAY_SENT_MARK) < 0 ||
         set_option(fd, SOL_SOCKET, SO_SNDBUF, BUFFER_BYTES) < 0)
         return last_error();
     return take_fd(&fd);
 }
 
-static int open_family(struct relay_sockets *sockets, int family)
+static int open_family(struct relay_sockets *sockets, int family, bool is_loopback)
 {
+    const uint32_t mark = is_loopback ? RELAY_FOR_HOST_MARK : 0;
     const struct address any =
         family == AF_INET ? address_from_ipv4((uint8_t[4]){0}) : (struct address){0};
     int status = add_listeners(sockets, RELAY_DNS, &any, &(uint16_t){DNS_PORT}, true);
 
     if (status == 0)
         status = add_listeners(sockets, RELAY_STREAMS, &any, &(uint16_t){RELAY_PORT}, true);
+    if (status == 0 && filter_syns(sockets->fds[sockets->count - 1], false, mark, false) < 0)
+        status = last_error();
     if (status == 0)
         status = add_listeners(sockets, RELAY_DATAGRAMS, &any, &(uint16_t){RELAY_PORT}, true);
     if (status == 0)
-        status = relay_sockets_add(sockets, RELAY_SYNS, open_syns(family));
-    return status < 0 ? status : relay_sockets_add(sockets, RELAY_PACKETS, open_packets(family));
+        status = relay_sockets_add(sockets, RELAY_SYNS, open_syns(family, mark));
+    return status < 0
+               ? status
+               : relay_sockets_add(sockets, is_loopback ? RELAY_LOOPBACK_PACKETS : RELAY_PACKETS,
+                                   open_packets(family));
+}
+
+static int open_families(struct relay_sockets *sockets, bool is_loopback)
+{
+    int status = open_family(sockets, AF_INET, is_loopback);
+
+    if (status == 0 && (status = open_family(sockets, AF_INET6, is_loopback)) == -EAFNOSUPPORT)
+        return 0;
+    return status;
 }
 
 int relay_sockets_open_transparent(struct relay_sockets *sockets)
 {
-    int status = open_family(sockets, AF_INET);
+    return open_families(sockets, false);
+}
 
-    if (status == 0 && (status = open_family(sockets, AF_INET6)) == -EAFNOSUPPORT)
-        return 0;
-    return status;
+int relay_sockets_open_loopback(struct relay_sockets *sockets)
+{
+    return open_families(sockets, true);
 }
 
 void relay_sockets_release(struct relay_sockets *sockets)

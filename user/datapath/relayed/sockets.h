@@ -13,6 +13,9 @@
 enum {
     RELAY_PORT = 1, /* of the transparent listeners */
     MAX_RELAY_SOCKETS = 64,
+    /* Marks of packets. None crosses a link, and a workload can set none. */
+    RELAY_SENT_MARK = 1,     /* of what RELAY_PACKETS sends */
+    RELAY_FOR_HOST_MARK = 2, /* of what is for the host's loopback, and not the workload's */
 };
 
 enum relay_role {
@@ -23,6 +26,7 @@ enum relay_role {
     RELAY_DATAGRAMS, /* UDP, likewise */
     RELAY_SYNS,      /* raw: shows each SYN, which RELAY_STREAMS drops until it is sent again */
     RELAY_PACKETS,   /* raw: sends that SYN, or a reset, a datagram or an ICMP error */
+    RELAY_LOOPBACK_PACKETS, /* the same, for the workload's loopback */
 };
 
 /* It may be sent to another process as it is, with its descriptors beside it. Begin with zeros. */
@@ -33,9 +37,9 @@ struct relay_sockets {
 };
 
 /*
- * Adds the sockets that stand for the whole network: DNS on port 53 of any address, and the last
- * four roles, for IPv4 and, if the kernel has it, IPv6. The caller has CAP_NET_ADMIN and
- * CAP_NET_RAW in a network namespace
+ * Adds the sockets that stand for the whole network: DNS on port 53 of any address, and the four
+ * roles from RELAY_STREAMS on, for IPv4 and, if the kernel has it, IPv6. The caller has
+ * CAP_NET_ADMIN and CAP_NET_RAW in a network namespace
  *  - that is the next hop of the workload's, over a link with an MTU of 65535;
  *  - in which loopback is up and every address is local, but for the workload's;
  *  - whose prerouting hook hands TCP and UDP for any port but 53 to RELAY_PORT by TPROXY, also what
@@ -44,6 +48,12 @@ struct relay_sockets {
  * A connection is then accepted only once its peer has, and is refused if it is denied or fails.
  */
 int relay_sockets_open_transparent(struct relay_sockets *sockets);
+
+/*
+ * The same in the workload's own namespace, for DNS on its loopback and for the host's servers.
+ * There the hook hands over only what it gives RELAY_FOR_HOST_MARK, and the SYNs that we send.
+ */
+int relay_sockets_open_loopback(struct relay_sockets *sockets);
 
 /*
  * Adds a listener in the caller's network namespace, for one of the first four roles; for RELAY_DNS

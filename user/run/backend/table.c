@@ -4,6 +4,7 @@
 
 #include "run/backend/kernel/kernel.h"
 #include "run/backend/kernel/served.h"
+#include "run/backend/namespace/namespace.h"
 #include "run/backend/sudo_probe.h"
 
 static int probe_sudo(struct error *error)
@@ -21,6 +22,7 @@ static const struct backend *const backends[] = {
     &kernel_backend,
     &served_backend,
     &sudo_backend,
+    &namespace_backend,
 };
 
 const struct backend *backend_at(size_t index)

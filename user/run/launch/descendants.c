@@ -39,9 +39,13 @@ static struct array list_children(const struct workload *workload)
 
 void descendants_collect(const struct workload *workload)
 {
+    int adopts = 0;
+
+    if (prctl(PR_GET_CHILD_SUBREAPER, &adopts) < 0 || !adopts)
+        return;
+
     CLEANUP(array_release) struct array children = list_children(workload);
     const pid_t *pids = children.items;
-
     for (size_t i = 0; i < children.count; i++)
         if (pids[i] != workload->command)
             waitpid(pids[i], NULL, WNOHANG);

@@ -4,12 +4,21 @@
  */
 #pragma once
 
-#include "run/launch/follow.h"
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "util/error.h"
+
+struct workload {
+    pid_t command;
+    bool (*holds)(const void *context, pid_t pid); /* did that process come from the command? */
+    const void *context;
+};
 
 /* Before the command starts. */
 int descendants_adopt(struct error *error);
 
-/* Collects those that we have adopted and that have ended, but for the command. */
+/* Collects those that have ended, but for the command, if we have adopted any. */
 void descendants_collect(const struct workload *workload);
 
 /* Kills them all, and waits for them to go. */

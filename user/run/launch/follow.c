@@ -103,6 +103,8 @@ static void on_signals(int fd, short what, void *context)
             kill(follower->workload.command, (int)signal.ssi_signo);
     follower->starting = false;
     check_command(follower);
+    if (!follower->ended)
+        descendants_collect(&follower->workload);
 }
 
 int follow_command(struct event_base *loop, const struct workload *workload, int *wait_status,

@@ -6,9 +6,8 @@
 #pragma once
 
 #include <signal.h>
-#include <stdbool.h>
 
-#include "util/error.h"
+#include "run/launch/descendants.h"
 #include "util/loop.h"
 
 struct signal_state {
@@ -19,12 +18,6 @@ struct signal_state {
 /* Holds back all signals from here on, so that none ends us before we have cleaned up. */
 void follow_hold_signals(struct signal_state *before);
 void follow_restore_signals(const struct signal_state *before);
-
-struct workload {
-    pid_t command;
-    bool (*holds)(const void *context, pid_t pid); /* did that process come from the command? */
-    const void *context;
-};
 
 /* Runs the loop until the command has ended, and gives its wait status. */
 int follow_command(struct event_base *loop, const struct workload *workload, int *wait_status,

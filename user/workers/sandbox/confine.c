@@ -90,6 +90,8 @@ static int filter_calls(enum worker_role role)
         status = allow(filter, &dialer_calls[i]);
     if (status == 0 && role == ROLE_ROOTLESS)
         status = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(splice), 0);
+    if (status == 0 && role == ROLE_ROOTLESS)
+        status = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(bind), 0);
     if (status == 0 && with_setns)
         status = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(setns), 1,
                                   SCMP_A1(SCMP_CMP_EQ, CLONE_NEWNET));

@@ -8,7 +8,7 @@ enum worker_role {
     ROLE_RELAY,      /* may outlive its parent, to pass on the last bytes */
     ROLE_NAMESPACES, /* keeps CAP_SYS_ADMIN, of which the filter leaves it one use: setns */
     ROLE_DIALER,     /* also CAP_NET_ADMIN, to list folders and to find and try BPF programs */
-    ROLE_ROOTLESS,   /* a parser that keeps its user, and has splice() in place of bpf() */
+    ROLE_ROOTLESS, /* a parser that keeps its user, and has splice() and bind() in place of bpf() */
 };
 
 /*

@@ -51,12 +51,28 @@ static bool begin_event(const struct relay_ctx *ctx, const struct passage *passa
            ctx->rules.config.report_allowed || log_level() >= LOG_LEVEL_DEBUG;
 }
 
+/* Where we can bind, nobody listens. So we can tell without sending anything there. */
+static bool is_vacant(const struct passage *passage)
+{
+    const bool is_tcp = passage->protocol == PROTOCOL_TCP;
+    union socket_address peer;
+    const socklen_t size = sockaddr_make(&passage->ends.peer, passage->ends.peer_port, &peer);
+    AUTO_CLOSE int fd = socket(peer.any.sa_family, is_tcp ? SOCK_STREAM : SOCK_DGRAM, 0);
+
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){is_tcp}, sizeof(int));
+    return bind(fd, &peer.any, size) == 0 || errno == EADDRNOTAVAIL;
+}
+
 struct relay_verdict passage_judge(const struct relay_ctx *ctx, struct passage *passage)
 {
     const struct peer peer = passage_peer(passage);
     const struct relay_verdict verdict = relay_check_peer(&ctx->rules, &peer);
     struct name_event report = {0};
 
+    /* That is no denial: a workload waits for its own server, or tries ::1 before 127.0.0.1. */
+    if (verdict.outcome != OUTCOME_ALLOWED && ctx->rules.policy->loopback == LOOPBACK_OWN &&
+        address_is_loopback(&passage->ends.peer) && is_vacant(passage))
+        return (struct relay_verdict){.outcome = verdict.outcome};
     memcpy(passage->name, verdict.name, sizeof(passage->name));
     if (begin_event(ctx, passage, verdict.outcome, verdict.passes, &report.event))
         reporter_verdict(reporter_of(ctx), &report);
@@ -148,5 +164,5 @@ void relay_send(const struct relay_ctx *ctx, const struct address *to,
                                    .msg_iov = parts,
                                    .msg_iovlen = COUNT_OF(parts)};
 
-    sendmsg(ctx->packets[address_is_ipv4(to)], &message, 0);
+    sendmsg(ctx->packets[address_is_loopback(to)][address_is_ipv4(to)], &message, 0);
 }

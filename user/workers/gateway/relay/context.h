@@ -14,7 +14,7 @@ struct relay_ctx {
     struct attachment_ctx *attachment;
     struct event_base *loop;
     struct relay_rules rules;
-    int packets[2]; /* RELAY_PACKETS, for IPv6 and IPv4 */
+    int packets[2][2]; /* RELAY_PACKETS and RELAY_LOOPBACK_PACKETS, for IPv6 and IPv4 */
     uint8_t scratch[RELAY_CHUNK];
 };
 

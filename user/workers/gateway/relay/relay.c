@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <string.h>
 
 #include "util/loop.h"
 #include "util/macros.h"
@@ -41,7 +42,7 @@ struct relay *relay_new(struct attachment_ctx *attachment, struct session_list *
                                             .own = &gateway->worker->own,
                                             .peers = gateway->approved_peers,
                                             .names = gateway->approved_names};
-    relay->ctx.packets[0] = relay->ctx.packets[1] = -1;
+    memset(relay->ctx.packets, -1, sizeof(relay->ctx.packets));
     relay->streams = (struct relay_streams){.ctx = &relay->ctx, .sessions = sessions};
     relay_datagrams_init(&relay->datagrams, &relay->ctx);
     if (relay_take_policy(relay) < 0)
@@ -62,8 +63,10 @@ void relay_free(struct relay *relay)
             close(relay->sources[i].fd);
         }
     }
-    release_fd(&relay->ctx.packets[0]);
-    release_fd(&relay->ctx.packets[1]);
+    for (size_t i = 0; i < COUNT_OF(relay->ctx.packets); i++) {
+        release_fd(&relay->ctx.packets[i][0]);
+        release_fd(&relay->ctx.packets[i][1]);
+    }
     free(relay);
 }
 
@@ -104,14 +107,14 @@ static void on_workload_at_proxy(void *relay, const struct accepted *accepted)
     start_proxy(relay, accepted, RELAY_PORT);
 }
 
-static int take_sender(struct relay *relay, int *fd)
+static int take_sender(int senders[2], int *fd)
 {
     int family = 0;
 
     if (getsockopt(*fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof(family)}) < 0)
         return last_error();
-    release_fd(&relay->ctx.packets[family == AF_INET]);
-    relay->ctx.packets[family == AF_INET] = take_fd(fd);
+    release_fd(&senders[family == AF_INET]);
+    senders[family == AF_INET] = take_fd(fd);
     return 0;
 }
 
@@ -126,8 +129,8 @@ int relay_add_socket(struct relay *relay, uint64_t id, enum relay_role role,
 
     if (socket->count != 1 || relay->source_count == MAX_RELAY_SOCKETS)
         return -EINVAL;
-    if (role == RELAY_PACKETS)
-        return take_sender(relay, &socket->items[0]);
+    if (role == RELAY_PACKETS || role == RELAY_LOOPBACK_PACKETS)
+        return take_sender(relay->ctx.packets[role == RELAY_LOOPBACK_PACKETS], &socket->items[0]);
 
     const size_t index = relay->source_count++;
     relay->sources[index].fd = socket->items[0];
