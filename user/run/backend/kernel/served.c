@@ -1,51 +1,30 @@
 #include "run/backend/kernel/served.h"
 
-#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/mount.h>
 #include <sys/wait.h>
 
 #include "datapath/remote.h"
 #include "net/netns.h"
 #include "run/backend/start.h"
 #include "run/launch/cover_watch.h"
+#include "run/launch/user_namespace.h"
 
 struct served_state {
     int connection;
+    int user_namespace;
     struct cgroup cgroup;
     pid_t watcher;    /* keeps the hidden paths covered; 0 before that */
     int watcher_link; /* either side sees there that the other has ended */
     struct event *on_watcher_end;
 };
 
-/* The caller keeps its ids there, and has every capability over what it then makes. */
-static int enter_user_namespace(void)
+static int make_user_namespace(struct error *error)
 {
-    char users[32];
-    char groups[32];
+    const int made = user_namespace_make();
 
-    snprintf(users, sizeof(users), "%u %u 1", geteuid(), geteuid());
-    snprintf(groups, sizeof(groups), "%u %u 1", getegid(), getegid());
-
-    int status = unshare(CLONE_NEWUSER) < 0 ? last_error() : 0;
-    if (status == 0)
-        status = file_put(AT_FDCWD, "/proc/self/setgroups", "deny");
-    if (status == 0)
-        status = file_put(AT_FDCWD, "/proc/self/uid_map", users);
-    return status < 0 ? status : file_put(AT_FDCWD, "/proc/self/gid_map", groups);
-}
-
-/* AppArmor may give a user namespace, and no capability in it. */
-static bool can_mount(void)
-{
-    const pid_t child = fork();
-    int wait_status = -1;
-
-    if (child == 0)
-        _exit(enter_user_namespace() < 0 || unshare(CLONE_NEWNS) < 0 ||
-              mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0);
-    return child > 0 && waitpid(child, &wait_status, 0) == child && wait_status == 0;
+    return made < 0 ? error_system(error, made, "cannot make a user namespace to hide paths in")
+                    : made;
 }
 
 static int served_probe(struct error *error)
@@ -57,10 +36,9 @@ static int served_probe(struct error *error)
     if (connection < 0)
         return connection;
     remote_disconnect(&connection);
-    return can_mount()
-               ? 0
-               : error_set(error, -EPERM,
-                           "user namespaces are denied, without which no path can be hidden");
+
+    AUTO_CLOSE int user_namespace = make_user_namespace(error);
+    return user_namespace < 0 ? user_namespace : 0;
 }
 
 static int served_open(struct run *run, struct engine_options *options, struct error *error)
@@ -70,11 +48,13 @@ static int served_open(struct run *run, struct engine_options *options, struct e
 
     if (!state)
         return error_system(error, -ENOMEM, "cannot make a cgroup");
-    *state = (struct served_state){
-        .connection = remote_connect(error), .cgroup = CGROUP_NONE, .watcher_link = -1};
+    *state = (struct served_state){.connection = -1, .cgroup = CGROUP_NONE, .watcher_link = -1};
 
-    int status = state->connection < 0 ? state->connection
-                                       : remote_create(state->connection, &state->cgroup, error);
+    int status = state->user_namespace = make_user_namespace(error);
+    if (status >= 0)
+        status = state->connection = remote_connect(error);
+    if (status >= 0)
+        status = remote_create(state->connection, &state->cgroup, error);
     if (status == 0)
         status = cgroup_open(state->cgroup.path, &plan.cgroup, error);
     if (status < 0)
@@ -88,11 +68,11 @@ static int served_open(struct run *run, struct engine_options *options, struct e
 static int enter(void *context, struct error *error)
 {
     struct served_state *state = context;
-    int status = remote_enter(state->connection, error);
+    const int status = remote_enter(state->connection, error);
 
     release_fd(&state->connection);
-    if (status == 0 && (status = enter_user_namespace()) < 0)
-        error_system(error, status, "cannot make a user namespace");
+    if (status == 0 && setns(state->user_namespace, CLONE_NEWUSER) < 0)
+        return error_system(error, last_error(), "cannot enter the user namespace");
     return status;
 }
 
@@ -176,6 +156,7 @@ static int served_close(struct run *run, struct error *error)
     if (state->watcher > 0 && kill(state->watcher, SIGKILL) == 0)
         waitpid(state->watcher, NULL, 0);
     remote_disconnect(&state->connection);
+    release_fd(&state->user_namespace);
     cgroup_close(&state->cgroup);
     return status;
 }
