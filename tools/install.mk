@@ -22,6 +22,10 @@ DEB       = $(BUILD)/peergate_$(VERSION)_$(shell dpkg --print-architecture 2>/de
 install_filled = sed 's|@BINDIR@|$(BINDIR)|' tools/packaging/$(1).in | \
 	install -D -m 644 /dev/stdin '$(DESTDIR)$(2)/$(1)'
 
+# Only for a program that no user can replace, since whatever is at that path gets the profile.
+link_profile = $(if $(DESTDIR),,$(if $(IS_SYSTEM),\
+	test ! -e '$(DATADIR)/apparmor-link' || '$(DATADIR)/apparmor-link' $(1)))
+
 $(BUILD)/man/%: docs/man/%.scd | need-install
 	$(call step,MAN) scdoc <$< >$@
 
@@ -40,9 +44,14 @@ install: $(BUILD)/peergate $(MAN_PAGES) ## Install the program, its service, exa
 	$(Q)for file in $(POLICIES); do install -D -m 644 $$file '$(DESTDIR)$(DATADIR)'/$$file || exit; done
 	$(Q)for file in $(DOCUMENTS); do install -D -m 644 $$file '$(DESTDIR)$(DOCDIR)'/$$file || exit; done
 	$(Q)ln -sfnr '$(DESTDIR)$(DATADIR)/policy' '$(DESTDIR)$(DOCDIR)/policy'
+	$(Q)$(call install_filled,apparmor,$(DATADIR))
+	$(Q)install -m 755 tools/packaging/apparmor-link '$(DESTDIR)$(DATADIR)'
+	$(Q)$(call link_profile,add)
 
 # File by file, so that a policy which someone added beside ours survives.
 uninstall: ## Remove what `make install` installed
+	$(Q)$(call link_profile,remove)
+	$(Q)rm -f '$(DESTDIR)$(DATADIR)'/apparmor '$(DESTDIR)$(DATADIR)'/apparmor-link
 	$(Q)rm -f '$(DESTDIR)$(BINDIR)'/peergate '$(DESTDIR)$(BINDIR)'/peergate-oci-runtime \
 		'$(DESTDIR)$(UNITDIR)'/peergate.service '$(DESTDIR)$(HOOKDIR)'/peergate.json '$(ROTATION)' \
 		'$(DESTDIR)$(UNITDIR)'/peergate-serve.service '$(DESTDIR)$(UNITDIR)'/peergate-serve.socket \

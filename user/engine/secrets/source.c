@@ -10,6 +10,7 @@
 
 #include "policy/model/policy.h"
 #include "proto/redact/needle.h"
+#include "util/apparmor.h"
 #include "util/digest.h"
 #include "util/text.h"
 
@@ -131,6 +132,7 @@ static _Noreturn void execute(const struct secret_owner *owner, char *const *arg
     environ = (char **)(owner->environment ? owner->environment : no_variables);
     if (setsid() >= 0 && dup2(output, STDOUT_FILENO) >= 0 && dup2(nothing, STDIN_FILENO) >= 0 &&
         dup2(nothing, STDERR_FILENO) >= 0 && close_range(STDERR_FILENO + 1, ~0U, 0) == 0 &&
+        apparmor_leave_profile() == 0 &&
         (owner->account->uid == 0 || account_become(owner->account) == 0) &&
         prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0)
         execvp(argv[0], argv);

@@ -58,6 +58,7 @@ static int confine_and_execute(const struct launch_plan *plan, int parent, struc
             (struct isolation){ruleset >= 0, plan->view.user->uid == geteuid(), is_apart}, error) <
             0 ||
         (supervisor = supervise_start(&plan->protect, plan->view.user, error)) < 0 ||
+        privileges_leave_profile(error) < 0 ||
         (plan->pings ? privileges_drop_to_ping : privileges_drop)(plan->view.user, error) < 0 ||
         privileges_filter_calls(plan->offline, error) < 0 ||
         (is_apart && privileges_keep_from_limits(error) < 0) ||

@@ -9,6 +9,8 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
+#include "util/apparmor.h"
+
 /* What a package manager needs. None of them reaches the network, a mount or another process. */
 static const cap_value_t kept_by_root[] = {
     CAP_AUDIT_WRITE,      CAP_CHOWN,   CAP_DAC_OVERRIDE, CAP_FOWNER,  CAP_FSETID, CAP_KILL,
@@ -55,6 +57,13 @@ static int drop(const struct account *user, bool supervises, bool pings, struct 
         status = last_error();
     cap_free(kept);
     return status < 0 ? error_system(error, status, "cannot become user %u", user->uid) : 0;
+}
+
+int privileges_leave_profile(struct error *error)
+{
+    const int status = apparmor_leave_profile();
+
+    return status < 0 ? error_system(error, status, "cannot leave peergate's AppArmor profile") : 0;
 }
 
 int privileges_drop(const struct account *user, struct error *error)

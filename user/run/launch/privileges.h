@@ -3,6 +3,9 @@
 
 #include "util/account.h"
 
+/* See util/apparmor.h. */
+int privileges_leave_profile(struct error *error);
+
 /* Becomes the user, with no way to gain anything. Root keeps its power over files and ids. */
 int privileges_drop(const struct account *user, struct error *error);
 
