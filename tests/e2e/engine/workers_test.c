@@ -53,7 +53,7 @@ Test(workers, the_filter_leaves_no_files_programs_or_other_sockets)
     };
     const struct attempt needed = {"make a TCP socket", SYS_socket, {AF_INET, SOCK_STREAM}};
 
-    for (enum worker_role role = ROLE_PARSER; role <= ROLE_DIALER; role++) {
+    for (enum worker_role role = ROLE_PARSER; role <= ROLE_ROOTLESS; role++) {
         assert_equal(error_of(&needed, true, role), 0);
         for (const struct attempt *at = attempts; at < attempts + COUNT_OF(attempts); at++) {
             check_equal(HERE, at->what, error_of(at, true, role), EPERM);

@@ -1,4 +1,6 @@
 /* Over random policies with every feature: allows only add, and the kernel's rules are the same. */
+#include "datapath/relayed/memory.h"
+#include "datapath/relayed/verdict.h"
 #include "policy/eval/address_rules.h"
 #include "policy/eval/advice.h"
 #include "unit/support/fixtures.h"
@@ -321,6 +323,44 @@ Test(agreement, the_address_rules_give_the_evaluators_verdict_on_each_literal)
     }
     assert_property(&dice, direct >= POLICIES / 2 && closed_udp >= POLICIES / 10,
                     "only %zu direct and %zu closed", direct, closed_udp);
+}
+
+Test(agreement, the_relay_gives_the_evaluators_verdict_on_each_literal)
+{
+    struct relay_rules rules = {.own = &own_addresses};
+    struct dice dice = dice_start();
+    struct relay_memory memory;
+    struct sample_flow sample;
+    int files[RELAY_FILE_COUNT];
+    size_t counts[2][2] = {0}; /* by whether it passes, and needs the gateway */
+
+    cr_assert_eq(relay_memory_create(1, files), 0);
+    cr_assert_eq(relay_memory_map(&memory, 1, files, &rules.peers, &rules.names), 0);
+    for (size_t round = 0; round < POLICIES; round++) {
+        const struct phrase text = invent_policy(&dice, "enforce", "/bin/");
+        AUTO_POLICY policy = load(&dice, &text);
+
+        cr_assert_eq(relay_rules_set(&rules, policy), 0);
+        for (size_t i = 0; policy->binary_count == 0 && i < FLOWS; i++) {
+            invent_flow(&dice,
+                        &(struct sample_host){NULL, {invent_sample_host(&dice)->addresses[0]}},
+                        &sample);
+
+            CLEANUP(evaluation_release)
+            struct evaluation got = evaluate_sample(policy, &sample, false);
+            const struct peer peer = peer_make(sample.flow.address, sample.flow.service);
+            const struct relay_verdict verdict = relay_check_peer(&rules, &peer);
+
+            assert_property(&dice,
+                            verdict.passes == decision_passes(&got.decision) &&
+                                (!verdict.passes || verdict.needs_gateway == got.plan.uses_gateway),
+                            "the relay differs from %s for %s, in\n%s",
+                            reason_text(got.decision.reason)->code, sample.text.text, text.text);
+            counts[verdict.passes][verdict.needs_gateway]++;
+        }
+    }
+    relay_rules_release(&rules);
+    cr_assert(counts[false][false] > 0 && counts[true][false] > 0 && counts[true][true] > 0);
 }
 
 static bool is_same_peer(const struct flow *a, const struct flow *b)
