@@ -1,22 +1,18 @@
 #include "run/backend/kernel/served.h"
 
 #include <sched.h>
-#include <signal.h>
-#include <sys/wait.h>
 
 #include "datapath/remote.h"
-#include "net/netns.h"
+#include "run/backend/namespace/helper.h"
 #include "run/backend/start.h"
-#include "run/launch/cover_watch.h"
 #include "run/launch/user_namespace.h"
 
 struct served_state {
     int connection;
     int user_namespace;
     struct cgroup cgroup;
-    pid_t watcher;    /* keeps the hidden paths covered; 0 before that */
-    int watcher_link; /* either side sees there that the other has ended */
-    struct event *on_watcher_end;
+    struct helper cover_watch;
+    struct event *on_watch_end;
 };
 
 static int make_user_namespace(struct error *error)
@@ -48,7 +44,7 @@ static int served_open(struct run *run, struct engine_options *options, struct e
 
     if (!state)
         return error_system(error, -ENOMEM, "cannot make a cgroup");
-    *state = (struct served_state){.connection = -1, .cgroup = CGROUP_NONE, .watcher_link = -1};
+    *state = (struct served_state){.connection = -1, .cgroup = CGROUP_NONE};
 
     int status = state->user_namespace = make_user_namespace(error);
     if (status >= 0)
@@ -76,55 +72,35 @@ static int enter(void *context, struct error *error)
     return status;
 }
 
-static void on_watcher_end(int fd, short what, void *context)
+static void on_watch_end(int fd, short what, void *context)
 {
     struct served_state *state = context;
 
     (void)fd, (void)what;
-    loop_cancel(&state->on_watcher_end);
+    loop_cancel(&state->on_watch_end);
+    fputs("peergate: ending the command, since its hidden paths are no longer watched\n", stderr);
     cgroup_kill(&state->cgroup);
-}
-
-/* A process, since no thread can enter a user namespace. */
-static int start_watcher(struct run *run, struct served_state *state)
-{
-    int ends[2];
-
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return last_error();
-    state->watcher_link = ends[0];
-
-    AUTO_CLOSE int theirs = ends[1];
-    const pid_t child = fork();
-    if (child == 0) {
-        const bool is_ready =
-            dup2(theirs, STDIN_FILENO) >= 0 && dup2(run->mount_namespace, STDOUT_FILENO) >= 0 &&
-            close_range(STDERR_FILENO + 1, ~0U, 0) == 0 && namespace_join(STDOUT_FILENO) == 0;
-
-        _exit(!is_ready || cover_watch_run(&run->covers, STDOUT_FILENO, STDIN_FILENO) < 0);
-    }
-    if (child < 0)
-        return last_error();
-    state->watcher = child;
-    state->on_watcher_end = loop_on_readable(run->loop, ends[0], on_watcher_end, state);
-    return state->on_watcher_end ? 0 : -ENOMEM;
 }
 
 static int served_launch(struct run *run, struct launch_plan *plan, pid_t *command,
                          struct error *error)
 {
+    struct served_state *state = run->backend_state;
+
     plan->cgroup_fd = -1;
     plan->enter = enter;
-    plan->context = run->backend_state;
+    plan->context = state;
 
     const int failure = launch_command(plan, command, &run->mount_namespace, error);
     if (failure || run->mount_namespace < 0)
         return failure;
 
-    const int status = start_watcher(run, run->backend_state);
-    if (status < 0)
-        error_system(error, status, "cannot watch the hidden paths");
-    return status < 0 ? EXIT_RUN_FAILED : 0;
+    if (helper_watch_covers(run, &state->cover_watch, error) < 0)
+        return EXIT_RUN_FAILED;
+    state->on_watch_end = loop_on_readable(run->loop, state->cover_watch.line, on_watch_end, state);
+    if (!state->on_watch_end)
+        error_system(error, -ENOMEM, "cannot watch the hidden paths");
+    return state->on_watch_end ? 0 : EXIT_RUN_FAILED;
 }
 
 static bool served_holds(const struct run *run, pid_t pid)
@@ -136,8 +112,9 @@ static bool served_holds(const struct run *run, pid_t pid)
 
 static void served_kill(struct run *run)
 {
-    const struct served_state *state = run->backend_state;
+    struct served_state *state = run->backend_state;
 
+    loop_cancel(&state->on_watch_end);
     cgroup_kill(&state->cgroup);
 }
 
@@ -151,10 +128,8 @@ static int served_close(struct run *run, struct error *error)
     const int status = state->cgroup.fd < 0 ? 0 : cgroup_kill(&state->cgroup);
     if (status < 0)
         error_system(error, status, "cannot empty %s, which stays enforced", state->cgroup.path);
-    loop_cancel(&state->on_watcher_end);
-    release_fd(&state->watcher_link);
-    if (state->watcher > 0 && kill(state->watcher, SIGKILL) == 0)
-        waitpid(state->watcher, NULL, 0);
+    loop_cancel(&state->on_watch_end);
+    helper_stop(&state->cover_watch);
     remote_disconnect(&state->connection);
     release_fd(&state->user_namespace);
     cgroup_close(&state->cgroup);

@@ -8,7 +8,9 @@
 #include <sys/wait.h>
 
 #include "net/netns.h"
+#include "run/launch/cover_watch.h"
 #include "run/launch/descriptors.h"
+#include "run/state.h"
 
 enum {
     STOP_TIMEOUT_MS = 1000
@@ -64,6 +66,24 @@ int helper_start(const struct helper_plan *plan, struct helper *helper, struct e
         return error_system(error, last_error(), "cannot start %s", plan->name);
     *helper = (struct helper){pid, take_fd(&ours)};
     return 0;
+}
+
+static int watch_covers(const void *context, int line)
+{
+    const struct run *run = context;
+
+    return cover_watch_run(&run->covers, run->mount_namespace, line);
+}
+
+int helper_watch_covers(const struct run *run, struct helper *helper, struct error *error)
+{
+    return helper_start(&(struct helper_plan){.name = "peergate-covers",
+                                              .namespace = run->mount_namespace,
+                                              .kept = &run->mount_namespace,
+                                              .kept_count = 1,
+                                              .work = watch_covers,
+                                              .context = run},
+                        helper, error);
 }
 
 void helper_stop(struct helper *helper)

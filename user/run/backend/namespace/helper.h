@@ -22,5 +22,10 @@ struct helper_plan {
 
 int helper_start(const struct helper_plan *plan, struct helper *helper, struct error *error);
 
+struct run;
+
+/* Starts the one that keeps the command's hidden paths covered. If it ends, so must the command. */
+int helper_watch_covers(const struct run *run, struct helper *helper, struct error *error);
+
 /* Lets go of the line, and waits for the helper. It is killed if it takes over a second. */
 void helper_stop(struct helper *helper);

@@ -4,7 +4,6 @@
 #include "run/backend/namespace/publish.h"
 #include "run/backend/namespace/steering.h"
 #include "run/backend/start.h"
-#include "run/launch/cover_watch.h"
 #include "run/launch/descendants.h"
 
 /* Only making the network shows that it can be made, so the probe does that, and it is kept. */
@@ -88,13 +87,6 @@ static bool namespace_holds_process(const struct run *run, pid_t pid)
     return holds(run, pid);
 }
 
-static int watch_covers(const void *context, int line)
-{
-    const struct run *run = context;
-
-    return cover_watch_run(&run->covers, run->mount_namespace, line);
-}
-
 static void on_watch_end(int line, short what, void *context)
 {
     (void)line, (void)what, (void)context;
@@ -116,13 +108,7 @@ static int namespace_launch(struct run *run, struct launch_plan *plan, pid_t *co
     if (failure || run->mount_namespace < 0)
         return failure;
     state.workload.command = *command;
-    if (helper_start(&(struct helper_plan){.name = "peergate-covers",
-                                           .namespace = run->mount_namespace,
-                                           .kept = &run->mount_namespace,
-                                           .kept_count = 1,
-                                           .work = watch_covers,
-                                           .context = run},
-                     &state.cover_watch, error) < 0)
+    if (helper_watch_covers(run, &state.cover_watch, error) < 0)
         return EXIT_RUN_FAILED;
     state.on_watch_end = loop_on_readable(run->loop, state.cover_watch.line, on_watch_end, NULL);
     if (!state.on_watch_end)

@@ -10,6 +10,7 @@
 
 #include "run/backend/namespace/links.h"
 #include "run/backend/namespace/steering.h"
+#include "run/launch/user_namespace.h"
 #include "util/file.h"
 
 #define APPARMOR_SWITCH "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
@@ -38,14 +39,6 @@ static int refuse_namespace(int status, struct error *error)
     return error_system(error, status, "cannot make a user namespace with a network of its own");
 }
 
-static int map_id(const char *path, unsigned id)
-{
-    char line[32];
-
-    snprintf(line, sizeof(line), "%u %u 1", id, id);
-    return file_put(AT_FDCWD, path, line);
-}
-
 static int open_own(const char *path, int *namespace)
 {
     *namespace = open(path, O_RDONLY | O_CLOEXEC);
@@ -65,14 +58,8 @@ static int enter_new_network(int *namespace)
 /* It ends in ours. */
 static int make_namespaces(struct building *building)
 {
-    const uid_t uid = geteuid();
-    const gid_t gid = getegid();
-    int status = unshare(CLONE_NEWUSER) < 0 ? last_error() : map_id("/proc/self/uid_map", uid);
+    int status = user_namespace_enter();
 
-    if (status == 0)
-        status = file_put(AT_FDCWD, "/proc/self/setgroups", "deny");
-    if (status == 0)
-        status = map_id("/proc/self/gid_map", gid);
     if (status == 0)
         status = open_own("/proc/self/ns/user", &building->network.user_namespace);
     if (status == 0)
