@@ -57,6 +57,12 @@ Test(boundary, a_user_learns_and_ends_nothing_outside_their_cgroup)
     assert_answer(alice, "ok", "use 0");
     as_user(LAB_BOB, send_bad_requests);
     as_user(LAB_BOB, read_what_the_tracker_wrote);
+
+    find_roots_listeners(
+        format("/sys/fs/bpf/peergate/run-%d/listeners", process_pid(root->process)));
+    as_user(LAB_BOB, steer_to_roots_resolver);
+    assert_answer(root, "EPERM", "tcp %s %d", WEB_V4, ECHO_PORT);
+    assert_answer(root, "ok", "reach %s %d", WEB_NAME, ECHO_PORT);
 }
 
 Test(boundary, one_users_quota_is_not_anothers)

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/pidfd.h>
@@ -147,6 +148,38 @@ void read_what_the_tracker_wrote(void)
     MUST(bpf_map_lookup_elem(executables, &key, &executable));
     assert_equal(executable.pid, getpid());
     assert_equal(executable.facts.root, 0);
+}
+
+static struct listener_key roots_key;
+static struct listener_set roots_listeners;
+
+void find_roots_listeners(const char *pin)
+{
+    const int map = MUST(bpf_obj_get(pin));
+
+    MUST(bpf_map_get_next_key(map, NULL, &roots_key));
+    MUST(bpf_map_lookup_elem(map, &roots_key, &roots_listeners));
+}
+
+/* Our hooks let the query go to that listener, whose filter drops it. */
+void steer_to_roots_resolver(void)
+{
+    static const char query[] = "\0\1\1\0\0\1\0\0\0\0\0\0\3web\3lab\7example\0\0\1\0\1";
+    const struct endpoint server = lab_endpoint(WEB_V4, 53);
+    struct cgroup cgroup;
+    const int connection = create(&cgroup);
+    const struct attachment_config config = {.cgroup_id = cgroup.id, .mode = HOOK_ENFORCE};
+    const struct listener_key key = {cgroup.id, roots_key.netns_cookie};
+
+    MUST(bpf_map_update_elem(remote_open_map(connection, REMOTE_ATTACHMENTS, false), &cgroup.id,
+                             &config, BPF_ANY));
+    MUST(bpf_map_update_elem(remote_open_map(connection, REMOTE_LISTENERS, false), &key,
+                             &roots_listeners, BPF_ANY));
+    assert_equal(remote_enter(connection, &error), 0);
+
+    const int client = MUST(socket(AF_INET, SOCK_DGRAM, 0));
+    MUST(sendto(client, query, sizeof(query) - 1, 0, &server.any, server.size));
+    assert_equal(poll(&(struct pollfd){.fd = client, .events = POLLIN}, 1, 400), 0);
 }
 
 void connect_once(void)

@@ -12,6 +12,9 @@ extern pid_t bystander;
 /* For root: notes the one client of the echo port, with the help of any `sockets` map. */
 void find_alices_socket(const char *pin);
 
+/* For root: notes the one element of a run's `listeners`. */
+void find_roots_listeners(const char *pin);
+
 void ask_to_move_others(void);
 void connect_from_a_user_namespace(void);
 void enter_and_find_no_network(void);
@@ -21,5 +24,6 @@ void send_bad_requests(void);
 void read_what_the_tracker_wrote(void);
 void fill_the_quota(void);
 void find_the_quota_full(void);
+void steer_to_roots_resolver(void);
 void connect_once(void);
 void create_below_an_overridable_program(void);

@@ -120,7 +120,8 @@ static void namespace_kill(struct run *run)
 {
     (void)run;
     loop_cancel(&state.on_watch_end);
-    /* Now, since it takes the kernel milliseconds to end its watches, as it does the supervisor's. */
+    /* Now, since it takes the kernel milliseconds to end its watches, as it does the supervisor's.
+     */
     if (state.cover_watch.pid > 0)
         kill(state.cover_watch.pid, SIGKILL);
     if (state.workload.holds)
