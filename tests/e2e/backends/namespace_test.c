@@ -223,6 +223,18 @@ Test(namespace, filesystem_policy_closes_all_that_it_does_not_list)
     cr_assert_not(lab_exists("/run/lab/scratch/stray"));
 }
 
+Test(namespace, ssh_takes_the_systems_settings_although_root_has_no_id)
+{
+    assert_status(SHELL("mkdir -p /etc/ssh/ssh_config.d; cd /etc/ssh/ssh_config.d;"
+                        "printf 'Host lab-alias\\nPort 7022\\n' >lab.conf"),
+                  0);
+
+    const struct outcome outcome =
+        rootless_shell(ON_NAMESPACE, WEB_POLICY, NULL, "ssh -G lab-alias");
+    MUST(unlink("/etc/ssh/ssh_config.d/lab.conf"));
+    assert_contains(outcome.out, "port 7022\n");
+}
+
 Test(namespace, a_model_call_is_routed_with_a_key_that_the_command_lacks)
 {
     struct origin *origin = ORIGIN(0);

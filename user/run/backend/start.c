@@ -1,9 +1,9 @@
 #include "run/backend/start.h"
 
-int backend_start_engine(struct run *run, const struct engine_options *options,
-                         struct attach_plan *plan, struct error *error)
+int backend_begin_engine(struct run *run, const struct engine_options *options,
+                         struct attach_plan *plan, struct completion_wait *attached,
+                         struct error *error)
 {
-    struct completion_wait attached = {0};
     int status = engine_open(run->loop, options, &run->engine, error);
 
     if (status == 0)
@@ -14,6 +14,14 @@ int backend_start_engine(struct run *run, const struct engine_options *options,
     }
     plan->consumer = &run->consumer;
     plan->starting = true;
-    status = engine_attach(run->engine, plan, completion_for(&attached), error);
+    return engine_attach(run->engine, plan, completion_for(attached), error);
+}
+
+int backend_start_engine(struct run *run, const struct engine_options *options,
+                         struct attach_plan *plan, struct error *error)
+{
+    struct completion_wait attached = {0};
+    const int status = backend_begin_engine(run, options, plan, &attached, error);
+
     return status < 0 ? status : completion_await(&attached, run->loop, error);
 }

@@ -32,6 +32,11 @@ static int send_namespace(int parent, struct error *error)
     return status < 0 ? error_system(error, status, "cannot hand over the mount namespace") : 0;
 }
 
+static int await_leave(int parent, struct error *error)
+{
+    return read(parent, &(char){0}, 1) == 1 ? 0 : error_set(error, -EPIPE, "peergate has ended");
+}
+
 static int join_namespaces(const struct launch_plan *plan, struct error *error)
 {
     if (plan->enter)
@@ -63,7 +68,7 @@ static int confine_and_execute(const struct launch_plan *plan, int parent, struc
         privileges_filter_calls(plan->offline, error) < 0 ||
         (is_apart && privileges_keep_from_limits(error) < 0) ||
         supervisor_submit(&plan->protect, supervisor, error) < 0 ||
-        allowlist_enter(ruleset, error) < 0)
+        allowlist_enter(ruleset, error) < 0 || (plan->meanwhile && await_leave(parent, error) < 0))
         return EXIT_RUN_FAILED;
 
     setrlimit(RLIMIT_NOFILE, &plan->open_files);
@@ -108,9 +113,17 @@ int launch_command(const struct launch_plan *plan, pid_t *pid, int *mount_namesp
     /* An exec closes the channel, with no failure sent. */
     release_fd(&ends[1]);
     while (failure.exit_status == 0 &&
-           channel_receive(ends[0], &failure, sizeof(failure), &fds) == 0)
-        if (fds.count > 0)
-            *mount_namespace = fds.items[0];
+           channel_receive(ends[0], &failure, sizeof(failure), &fds) == 0) {
+        if (fds.count == 0)
+            continue;
+        *mount_namespace = fds.items[0];
+        if (plan->meanwhile && plan->meanwhile(plan->context, &failure.error) < 0) {
+            failure.exit_status = EXIT_RUN_FAILED;
+            kill(*pid, SIGKILL);
+        } else if (plan->meanwhile) {
+            channel_send(ends[0], "", 1, NULL);
+        }
+    }
     if (*pid > 0 && failure.exit_status != 0)
         waitpid(*pid, NULL, 0);
     release_fd(&ends[0]);

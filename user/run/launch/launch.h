@@ -19,6 +19,8 @@ struct launch_plan {
     int network_namespace; /* and the user namespace that owns that */
     /* In place of that: its first act, which leaves it in a user namespace. */
     int (*enter)(void *context, struct error *error);
+    /* Or NULL. It is called in our process while that is being confined, and must succeed first. */
+    int (*meanwhile)(void *context, struct error *error);
     void *context;
     bool offline;
     bool pings;            /* the policy has an endpoint for that */

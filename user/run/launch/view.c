@@ -12,6 +12,7 @@
 #include "proto/dns/resolv_conf.h"
 #include "run/launch/hide.h"
 #include "run/launch/mount_tools.h"
+#include "run/launch/ssh_settings.h"
 #include "util/paths.h"
 #include "util/text.h"
 
@@ -133,6 +134,7 @@ int view_enter(const struct view_plan *plan, struct error *error)
     status = cover_run_directory(whole_proc, plan->covers);
     if (status < 0)
         return error_system(error, status, "cannot hide " RUN_DIRECTORY);
+    ssh_settings_adopt();
     status = certificates_install(plan->certificates, plan->user, plan->environment, error);
     if (status == 0)
         status = allowlist_seal(plan->allowlist, error);

@@ -11,6 +11,7 @@ static struct {
     struct network network;
     bool is_open;
     enum loopback loopback; /* as it was then */
+    struct completion_wait attached;
     struct helper publisher;
     struct helper cover_watch;
     struct event *on_watch_end;
@@ -72,7 +73,19 @@ static int namespace_open(struct run *run, struct engine_options *options, struc
         return status;
     options->datapath = DATAPATH_RELAYED;
     run->attachment_id = RELAYED_CGROUP_ID;
-    return backend_start_engine(run, options, &plan, error);
+    status = backend_begin_engine(run, options, &plan, &state.attached, error);
+
+    /* The command's environment will name the proxy, which the engine tells only then. */
+    return status == 0 && run->consumer.policy->mode == MODE_PROXY_ONLY
+               ? completion_await(&state.attached, run->loop, error)
+               : status;
+}
+
+static int await_workers(void *context, struct error *error)
+{
+    const struct run *run = context;
+
+    return completion_await(&state.attached, run->loop, error);
 }
 
 static bool holds(const void *context, pid_t pid)
@@ -102,6 +115,8 @@ static int namespace_launch(struct run *run, struct launch_plan *plan, pid_t *co
         return EXIT_RUN_FAILED;
     state.workload.holds = holds;
     plan->network_namespace = state.network.workloads_namespace;
+    plan->meanwhile = await_workers;
+    plan->context = run;
     plan->protect.makes_sockets = false; /* abstract names belong to a network namespace */
 
     const int failure = launch_command(plan, command, &run->mount_namespace, error);
