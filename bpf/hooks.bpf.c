@@ -156,8 +156,11 @@ int pg_setsockopt(struct bpf_sockopt *option)
     const int name = option->optname;
     const int length = option->optlen;
 
-    /* We are shown one page at most. Zero tells the kernel to use the caller's whole value. */
-    if (length > SOCKOPT_COPY_LIMIT)
+    /*
+     * We are shown one page at most. Zero tells the kernel to use the caller's whole value. It
+     * would also hide a route from the hook of an attachment above, which runs next.
+     */
+    if (length > SOCKOPT_COPY_LIMIT && !sets_route(level, name))
         option->optlen = 0;
 
     if (length > 0 && sets_route(level, name))

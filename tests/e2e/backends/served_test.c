@@ -117,6 +117,31 @@ Test(served, a_run_outlasts_the_daemon_and_its_command_does_not_outlast_the_run)
     assert_eventually(!lab_exists(bobs_cgroup()));
 }
 
+Test(served, without_its_process_in_the_daemon_a_run_stays_confined_and_is_cleared_up_later)
+{
+    const struct process *daemon = users_daemon_start();
+    const char *policy = lab_write("bob.yaml", policy_allowing(LIST(WEB_NAME), ""));
+    struct workload *bob =
+        WORKLOAD(.flags = list_join(KERNEL, LIST("--policy", policy)), .command.user = "bob");
+    const char *session = RUN("pgrep", "-P", format("%d", process_pid(daemon))).out;
+
+    MUST(kill((pid_t)strtol(session, NULL, 10), SIGKILL));
+    assert_answer(bob, "EPERM", "tcp %s %d", OTHER_V4, ECHO_PORT);
+    assert_answer(bob, "ok", "reach %s %d", WEB_NAME, ECHO_PORT);
+
+    struct wire *wire = wire_start();
+    const char *const *reload = LIST("peergate", "reload", "--run", run_name(bob));
+    lab_write(policy, policy_allowing(LIST(OTHER_NAME), ""));
+    assert_status(as("bob", reload), 0);
+    assert_lacks(workload_ask(bob, "tcp %s %d", WEB_V4, ECHO_PORT), "ok");
+    assert_equal(WIRE_COUNT(wire, .to = WEB_V4), 0);
+    assert_status(workload_finish(bob), 0);
+
+    cr_assert(lab_exists(bobs_cgroup()));
+    assert_status(workload_finish(run_as_bob("{}")), 0);
+    cr_assert_not(lab_exists(bobs_cgroup()));
+}
+
 Test(served, an_attachment_above_still_binds_the_command_and_its_gateway)
 {
     const char *script = "curl -s -m 5 http://" WEB_NAME "; curl -s -m 5 http://" OTHER_NAME

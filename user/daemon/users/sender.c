@@ -44,8 +44,8 @@ static bool is_still_sender(const struct remote_envelope *envelope)
 
     snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", envelope->fd);
     snprintf(line, sizeof(line), "\nPid:\t%d\n", envelope->sender.pid);
-    return envelope->sender.pid > 0 && file_has(path, line) &&
-           pidfd_send_signal(envelope->fd, 0, NULL, 0) == 0;
+    return envelope->sender.pid > 0 && pidfd_send_signal(envelope->fd, 0, NULL, 0) == 0 &&
+           file_has(path, line);
 }
 
 static int inspect(pid_t pid, uid_t user, char cgroup[PATH_MAX], struct error *error)

@@ -299,8 +299,10 @@ static void release_maps(struct session *session)
     tracker_close(session->tracker);
     datapath_close(session->datapath);
     for (size_t i = 0; i < REMOTE_MAP_COUNT; i++) {
-        for (; pins_map_exists(ids[i]); pause = MIN(pause + pause / 4, LONGEST_PAUSE))
+        for (; pins_map_exists(ids[i]); pause = MIN(pause + pause / 4, LONGEST_PAUSE)) {
             pause_for(pause);
+            slot_remove_cgroup(&session->slot); /* a process may have been slow to die */
+        }
     }
 }
 

@@ -1,11 +1,17 @@
 #include "run/backend/kernel/served.h"
 
+#include <fcntl.h>
 #include <sched.h>
+#include <string.h>
 
 #include "datapath/remote.h"
 #include "run/backend/namespace/helper.h"
 #include "run/backend/start.h"
 #include "run/launch/user_namespace.h"
+
+enum {
+    STATUS_LIMIT = 1 << 20
+};
 
 struct served_state {
     int connection;
@@ -23,6 +29,14 @@ static int make_user_namespace(struct error *error)
                     : made;
 }
 
+static bool is_traced(void)
+{
+    CLEANUP(bytes_release) struct bytes status = {0};
+
+    return file_read(AT_FDCWD, "/proc/self/status", STATUS_LIMIT, &status) == 0 &&
+           !strstr(status.data, "\nTracerPid:\t0\n");
+}
+
 static int served_probe(struct error *error)
 {
     if (geteuid() == 0)
@@ -32,6 +46,8 @@ static int served_probe(struct error *error)
     if (connection < 0)
         return connection;
     remote_disconnect(&connection);
+    if (is_traced())
+        return error_set(error, -EPERM, "the daemon cannot hold a process that is being traced");
 
     AUTO_CLOSE int user_namespace = make_user_namespace(error);
     return user_namespace < 0 ? user_namespace : 0;
