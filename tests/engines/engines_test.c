@@ -1,4 +1,6 @@
 /* Docker, Podman and containerd as Debian 12 and 13 ship them, set up as the manual says. */
+#include <netinet/in.h>
+
 #include "e2e/support/container.h"
 #include "e2e/support/e2e.h"
 #include "engines/host.h"
@@ -200,4 +202,58 @@ TEST_IN_BOTH(containerds_wrapper_leaves_no_packet_socket_and_starts_nothing_priv
     assert_text(host_shell("ctr task exec --exec-id 1 box /probe socket 17 3 0").out, "EPERM\n");
     assert_does_not_start(CONFINED_CTR " --privileged --rootfs /image other /probe",
                           "CAP_SYS_ADMIN");
+}
+
+#define IN_CONTAINER(flags) "docker run --rm -i " flags " tools "
+#define RUN_INSIDE          "peergate run -v --allow " WEB_NAME ":80 -- "
+
+static void assert_pinned(const char *docker_run)
+{
+    const struct outcome fetched = host_shell(
+        format("%s" RUN_INSIDE "sh -c 'curl -fsS " WEB_NAME "; curl -sS " OTHER_NAME "; "
+               "curl -sS --noproxy \"*\" " WEB_V4 "; peergate why; echo kept >/tmp/file'",
+               docker_run));
+
+    assert_status(fetched, 0);
+    assert_contains(fetched.err, "back end proxy is taken");
+    assert_contains(fetched.out, LAB_PAGE);
+    assert_contains(fetched.out, "HOST_NOT_ALLOWED");
+    assert_contains(fetched.out, "PROXY_REQUIRED");
+
+    struct workload *inside = host_workload(format("%s" RUN_INSIDE "probe", docker_run));
+    struct workload *outside = host_workload(format("%s probe", docker_run));
+    struct wire *wire = wire_start();
+    const char *const *ways = LIST("tcp", "udp", "sendto", "fastopen");
+
+    for (const char *const *way = ways; *way; way++)
+        cr_assert_str_neq(workload_ask(inside, "%s %s %d", *way, WEB_V4, ECHO_PORT), "ok");
+    assert_answer(inside, "EPERM", "socket %d %d 0", AF_PACKET, SOCK_RAW);
+    assert_answer(inside, "EPERM", "socket %d %d %d", AF_INET, SOCK_RAW, IPPROTO_UDP);
+    workload_ask(inside, "resolve " OTHER_NAME);
+    assert_equal(WIRE_COUNT(wire, .port = ECHO_PORT) + WIRE_COUNT(wire, .payload = "other"), 0);
+    for (const char *const *way = ways; *way; way++)
+        assert_answer(outside, "ok", "%s %s %d", *way, WEB_V4, ECHO_PORT);
+
+    /* peergate is the container's first process. */
+    assert_answer(inside, "EPERM", "trace 1");
+    assert_answer(inside, "EACCES", "read /proc/1/environ");
+    assert_answer(inside, "ok", "serve tcp 127.0.0.1 %d", SECOND_PORT);
+    assert_answer(inside, "ok", "tcp 127.0.0.1 %d", SECOND_PORT);
+    assert_answer(inside, "ok", "unix_listen /tmp/own.sock");
+    assert_answer(inside, "ok", "unix /tmp/own.sock");
+    assert_status(workload_finish(inside), 0);
+}
+
+TEST_IN_BOTH(run_works_inside_a_container_with_dockers_defaults)
+{
+    start_docker(release);
+    host_import("tools", "peergate probe curl /bin/sh /usr/lib/apt/apt-helper "
+                         "/usr/lib/apt/methods/http /usr/share/dpkg/cputable "
+                         "/usr/share/dpkg/tupletable");
+    assert_pinned(IN_CONTAINER(""));
+    assert_pinned(IN_CONTAINER("--user 1000:1000"));
+
+    /* As root it would change its user. */
+    host_do(IN_CONTAINER("") RUN_INSIDE "/usr/lib/apt/apt-helper download-file http://" WEB_NAME
+                                        "/ /tmp/page");
 }

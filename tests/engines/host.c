@@ -97,3 +97,21 @@ void host_write(const char *path, const char *content)
 {
     lab_write(format("/proc/%s/root%s", holder, path), content);
 }
+
+void host_import(const char *image, const char *programs)
+{
+    assert_status(
+        SHELL(format("mkdir -p image/tmp image/bin; chmod 1777 image/tmp\n"
+                     "for program in %s; do\n"
+                     "    path=$(command -v $program || echo $program)\n"
+                     "    case $program in\n"
+                     "        /*) cp --parents $path image ;;\n"
+                     "        *) cp $path image/bin ;;\n"
+                     "    esac\n"
+                     "    cp -L --parents $(ldd $path | grep -o '/[^ ]*') /etc/passwd image\n"
+                     "done\n"
+                     "tar -c -C image -f /proc/%s/root/programs.tar .",
+                     programs, holder)),
+        0);
+    host_do(format("docker import /programs.tar %s", image));
+}

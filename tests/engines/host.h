@@ -20,4 +20,7 @@ struct process *host_spawn(const char *script);
 /* For a script that becomes an engine's client, whose container runs the probe. */
 struct workload *host_workload(const char *script);
 
+/* An image with these programs of the lab, their libraries and its users. */
+void host_import(const char *image, const char *programs);
+
 void host_write(const char *path, const char *content);

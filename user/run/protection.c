@@ -5,9 +5,11 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "policy/eval/evaluate.h"
 #include "policy/load/project.h"
 #include "run/launch/environment.h"
 #include "run/launch/logins.h"
+#include "run/protect/report.h"
 #include "util/text.h"
 
 enum {
@@ -135,24 +137,66 @@ static int list_homes(struct run *run)
     return status;
 }
 
+static void record(struct run *run, const struct report *report, struct audit_event event)
+{
+    event.pid = (uint32_t)report->pid;
+    event.cgroup_id = run->attachment_id;
+    journal_add(&run->journal, &event);
+}
+
+static void record_file(struct run *run, const struct report *report)
+{
+    struct audit_event event =
+        event_make(run->consumer.policy, LAYER_FILE, VERDICT_DENY, REASON_WRITE_PROTECTED);
+
+    text_escape(report->path, strnlen(report->path, sizeof(report->path)), event.cause.path,
+                sizeof(event.cause.path));
+    record(run, report, event);
+}
+
+static void record_peer(struct run *run, const struct report *report, enum reason reason)
+{
+    struct audit_event event =
+        event_make(run->consumer.policy, LAYER_CONNECT, VERDICT_DENY, reason);
+
+    event.cause.address = report->address;
+    event.cause.has_address = true;
+    event.cause.port = report->port;
+    event.cause.protocol = report->kind == REPORT_DATAGRAM ? PROTOCOL_UDP : PROTOCOL_TCP;
+    record(run, report, event);
+}
+
+static void judge_own_listener(struct run *run, const struct report *report)
+{
+    const struct flow flow = {.address = &report->address,
+                              .service = {report->port, PROTOCOL_TCP},
+                              .is_own_listener = true};
+    const struct decision decision = evaluate_decision(run->consumer.policy, &flow);
+    const bool passes = decision_passes(&decision);
+
+    if (!passes)
+        record_peer(run, report, decision.reason);
+    send(run->protection.ends[0], &passes, sizeof(passes), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
 /* Returns what recv() did. */
 static ssize_t take_report(struct run *run)
 {
-    struct refusal refusal;
-    const ssize_t size = recv(run->protection.ends[0], &refusal, sizeof(refusal), MSG_DONTWAIT);
+    struct report report;
+    const ssize_t size = recv(run->protection.ends[0], &report, sizeof(report), MSG_DONTWAIT);
 
-    if (size == sizeof(refusal) && !refusal.path[0]) {
-        run->protection.supervisor = refusal.pid;
-    } else if (size == sizeof(refusal)) {
-        struct audit_event event =
-            event_make(run->consumer.policy, LAYER_FILE, VERDICT_DENY, REASON_WRITE_PROTECTED);
-
-        event.pid = (uint32_t)refusal.pid;
-        event.cgroup_id = run->attachment_id;
-        text_escape(refusal.path, strnlen(refusal.path, sizeof(refusal.path)), event.cause.path,
-                    sizeof(event.cause.path));
-        journal_add(&run->journal, &event);
-    }
+    if (size != sizeof(report))
+        return size;
+    if (report.kind == REPORT_START)
+        run->protection.supervisor = report.pid;
+    else if (report.kind == REPORT_FILE)
+        record_file(run, &report);
+    else if (report.kind == REPORT_OWN_LISTENER)
+        judge_own_listener(run, &report);
+    else if (report.kind != REPORT_STOP)
+        record_peer(run, &report, REASON_PROXY_REQUIRED);
+    else if (kill(report.pid, 0) == 0)
+        follow_stop(report.pid, report.signal);
     return size;
 }
 

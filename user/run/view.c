@@ -10,12 +10,17 @@
 #include "run/launch/withhold.h"
 #include "util/text.h"
 
+static bool uses_proxy(const struct run *run)
+{
+    return run->consumer.policy->mode == MODE_PROXY_ONLY || run->backend->needs_proxy;
+}
+
 int run_make_proxy_credentials(struct run *run, struct error *error)
 {
     struct digest random;
     char hex[DIGEST_TEXT_SIZE];
 
-    if (run->consumer.policy->mode != MODE_PROXY_ONLY)
+    if (!uses_proxy(run))
         return 0;
     if (getrandom(&random, sizeof(random), 0) != sizeof(random))
         return error_system(error, last_error(), "cannot make a token for the proxy");
@@ -131,7 +136,7 @@ int run_make_view(struct run *run, struct view_plan *view, struct error *error)
         status = hand_over_ca(run, keyring);
     if (status == 0 && policy->proxy && policy->mode != MODE_ALLOW && policy->mode != MODE_AUDIT)
         status = drop_inherited_proxies(run);
-    if (status == 0 && policy->mode == MODE_PROXY_ONLY)
+    if (status == 0 && uses_proxy(run))
         status = point_to_proxy(run);
     if (status < 0)
         return error_system(error, status, "cannot prepare the command's environment");

@@ -115,8 +115,9 @@ static const struct reason_text reasons[] = {
     REASON(BAD_INFERENCE_REQUEST,
            "the body of a model call is not one JSON object with at most one model",
            "no rule can allow it; correct the client"),
-    REASON(PROXY_REQUIRED, "in mode proxy_only, only peergate's proxy can be reached",
-           "make the program use HTTPS_PROXY, or use mode enforce"),
+    REASON(
+        PROXY_REQUIRED, "in this run, only peergate's proxy can be reached",
+        "make the program use HTTPS_PROXY, or use mode enforce and a --backend other than proxy"),
     REASON(PROXY_TOKEN_INVALID, "the request lacks this run's proxy token",
            "use the proxy variables as run set them"),
     REASON(POLICY_PROXY_FAILED, "policy_proxy could not be reached, or refused the target",

@@ -15,6 +15,7 @@ struct backend {
     const char *name;  /* what --backend takes. Two ways to one kind of enforcement share it */
     const char *title; /* tells those apart in messages. May be NULL */
     bool changes_user; /* it can run the command as another user than this process's */
+    bool needs_proxy;  /* in every mode, the command reaches the gateway by proxy variables */
 
     /* Can this process use it here? The error says what is missing, and what to do about it. */
     int (*probe)(struct error *error);

@@ -5,6 +5,7 @@
 #include "run/backend/kernel/kernel.h"
 #include "run/backend/kernel/served.h"
 #include "run/backend/namespace/namespace.h"
+#include "run/backend/proxy/proxy.h"
 #include "run/backend/sudo_probe.h"
 
 static int probe_sudo(struct error *error)
@@ -19,10 +20,7 @@ const struct backend sudo_backend = {
 
 /* The ways to `kernel` come first: as root, through the daemon, through sudo. */
 static const struct backend *const backends[] = {
-    &kernel_backend,
-    &served_backend,
-    &sudo_backend,
-    &namespace_backend,
+    &kernel_backend, &served_backend, &sudo_backend, &namespace_backend, &proxy_backend,
 };
 
 const struct backend *backend_at(size_t index)

@@ -97,6 +97,11 @@ int certificates_complete(struct certificates *certificates, struct string_list 
         roots_add(&own->java, &certificates->bundle) < 0 ||
         roots_to_java(&own->java, &certificates->java) < 0)
         return -ENOMEM;
+    /* No system store has our CA then, so git needs its variable. */
+    if (certificates->folder)
+        return environment_set(environment, "GIT_SSL_CAINFO", "") < 0
+                   ? -ENOMEM
+                   : set_variables(own, certificates->folder, environment);
     certificates->is_in_store = can_use_store(certificates);
     return set_variables(own, certificates->is_in_store ? SYSTEM_BUNDLES_FOLDER : RUN_DIRECTORY,
                          environment);
@@ -127,6 +132,13 @@ static int install_files(const struct certificates *certificates, int parent, co
     if (status == 0)
         status = install(folder, JAVA_FILE, &certificates->java);
     return status < 0 ? error_system(error, status, "cannot give the command its certificates") : 0;
+}
+
+int certificates_write(const struct certificates *certificates, struct error *error)
+{
+    return certificates->authority.size == 0
+               ? 0
+               : install_files(certificates, AT_FDCWD, certificates->folder, error);
 }
 
 static int cover_system_stores(const struct certificates *certificates, struct error *error)

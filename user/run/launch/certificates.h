@@ -11,7 +11,8 @@ struct certificates {
     struct bytes java;
     const struct string_list *writable; /* patterns: a system store there is left as it is */
     const struct string_list *hidden;   /* patterns */
-    bool is_in_store; /* the three files go into the system store, and else into RUN_DIRECTORY */
+    const char *folder; /* for the three files, if the command has no mounts of its own */
+    bool is_in_store;   /* the three files go into the system store, and else into RUN_DIRECTORY */
 };
 
 /* Finds the roots that the user has configured. Call it with the invoker's rights. */
@@ -24,5 +25,8 @@ int certificates_complete(struct certificates *certificates, struct string_list 
 /* For a process in a mount namespace of its own, once RUN_DIRECTORY has been covered. */
 int certificates_install(const struct certificates *certificates, const struct account *user,
                          const struct string_list *environment, struct error *error);
+
+/* Puts the three files into `folder` instead. */
+int certificates_write(const struct certificates *certificates, struct error *error);
 
 void certificates_release(struct certificates *certificates);

@@ -10,11 +10,12 @@
 struct follower {
     struct event_base *loop;
     struct workload workload;
-    pid_t waker;   /* the last one */
     bool starting; /* what came until now, the command was not there to receive */
     bool ended;
     int wait_status;
 };
+
+static pid_t last_waker;
 
 void follow_hold_signals(struct signal_state *before)
 {
@@ -51,6 +52,16 @@ static bool has_terminal(void)
     return terminal >= 0;
 }
 
+/* Only job control needs to see us stop. */
+void follow_stop(pid_t command, int number)
+{
+    if (number == SIGSTOP && !has_terminal())
+        return;
+    last_waker = waker_start(command);
+    raise_with_default_action(number);
+    waker_stop(last_waker);
+}
+
 static void check_command(struct follower *follower)
 {
     int status;
@@ -61,11 +72,8 @@ static void check_command(struct follower *follower)
             follower->ended = true;
             follower->wait_status = status;
             event_base_loopbreak(follower->loop);
-        } else if (WSTOPSIG(status) != SIGSTOP || has_terminal()) {
-            /* Only job control needs to see us stop. */
-            follower->waker = waker_start(follower->workload.command);
-            raise_with_default_action(WSTOPSIG(status));
-            waker_stop(follower->waker);
+        } else {
+            follow_stop(follower->workload.command, WSTOPSIG(status));
         }
     }
 }
@@ -81,7 +89,7 @@ static bool is_for_us_alone(const struct follower *follower, const struct signal
 {
     const pid_t sender = (pid_t)signal->ssi_pid;
 
-    if (sender == getpid() || (sender > 0 && sender == follower->waker))
+    if (sender == getpid() || (sender > 0 && sender == last_waker))
         return false; /* our own SIGPIPE or SIGCONT */
     if (follower->starting)
         return true;

@@ -23,5 +23,8 @@ void follow_restore_signals(const struct signal_state *before);
 int follow_command(struct event_base *loop, const struct workload *workload, int *wait_status,
                    struct error *error);
 
+/* For a command that is not our child, and that this signal has stopped. */
+void follow_stop(pid_t command, int number);
+
 /* Dies of the signal that ended the command, or returns its exit status. */
 int follow_end(int wait_status);

@@ -12,7 +12,9 @@
 
 enum {
     ABI_WITH_REFER = 2,
+    ABI_WITH_TCP = 4,
     ABI_WITH_SCOPES = 6,
+    ACCESS_TCP = 3, /* to bind and to connect */
     SCOPE_ABSTRACT_UNIX_SOCKET = 1,
     SCOPE_SIGNAL = 2,
 };
@@ -37,6 +39,8 @@ static int enter_landlock(long abi, struct isolation isolation)
     if (abi < ABI_WITH_SCOPES)
         rules = (struct ruleset){.handled_access_fs =
                                      LANDLOCK_ACCESS_FS_MAKE_BLOCK | LANDLOCK_ACCESS_FS_REFER};
+    if (isolation.closes_tcp && abi >= ABI_WITH_TCP)
+        rules.handled_access_net = ACCESS_TCP;
     /* Once any layer speaks of files, each must allow a move to another directory. */
     if (isolation.restricts_files)
         rules.handled_access_fs |= LANDLOCK_ACCESS_FS_REFER;
@@ -126,4 +130,13 @@ int isolate_process(struct isolation isolation, struct error *error)
                             "cannot keep the command from other processes, which takes Landlock "
                             "(add it to lsm= at boot) or user namespaces");
     return 0;
+}
+
+int isolate_by_landlock(bool is_inner, struct error *error)
+{
+    const int status = enter_landlock(
+        landlock_abi(), (struct isolation){.shares_user = is_inner, .closes_tcp = is_inner});
+
+    return status < 0 ? error_system(error, status, "cannot keep the command from other processes")
+                      : 0;
 }

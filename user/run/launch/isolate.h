@@ -16,7 +16,14 @@ struct isolation {
     bool restricts_files; /* an allowlist follows */
     bool shares_user;     /* with peergate, so that it could kill that, and with it the log */
     bool is_apart;        /* it is in a user namespace already */
+    bool closes_tcp;
 };
 
 /* For a process that still has its capabilities. */
 int isolate_process(struct isolation isolation, struct error *error);
+
+/*
+ * For one that can have no namespace. Where Landlock can, an inner domain also closes TCP and
+ * signals to the outside, in case the filter lets a call through.
+ */
+int isolate_by_landlock(bool is_inner, struct error *error);

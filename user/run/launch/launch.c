@@ -50,18 +50,17 @@ static int join_namespaces(const struct launch_plan *plan, struct error *error)
 /* Each step needs a right that a later one takes away. Returns only on failure. */
 static int confine_and_execute(const struct launch_plan *plan, int parent, struct error *error)
 {
-    const char *program = plan->command[0];
     AUTO_CLOSE int supervisor = -1;
     AUTO_CLOSE int ruleset = -1;
     const bool is_apart = plan->cgroup_fd < 0;
-    char shown[256];
 
     if ((is_apart && join_namespaces(plan, error) < 0) || view_enter(&plan->view, error) < 0 ||
         send_namespace(parent, error) < 0 ||
         allowlist_prepare(plan->view.allowlist, &ruleset, error) < 0 ||
-        isolate_process(
-            (struct isolation){ruleset >= 0, plan->view.user->uid == geteuid(), is_apart}, error) <
-            0 ||
+        isolate_process((struct isolation){.restricts_files = ruleset >= 0,
+                                           .shares_user = plan->view.user->uid == geteuid(),
+                                           .is_apart = is_apart},
+                        error) < 0 ||
         (supervisor = supervise_start(&plan->protect, plan->view.user, error)) < 0 ||
         privileges_leave_profile(error) < 0 ||
         (plan->pings ? privileges_drop_to_ping : privileges_drop)(plan->view.user, error) < 0 ||
@@ -70,6 +69,13 @@ static int confine_and_execute(const struct launch_plan *plan, int parent, struc
         supervisor_submit(&plan->protect, supervisor, error) < 0 ||
         allowlist_enter(ruleset, error) < 0 || (plan->meanwhile && await_leave(parent, error) < 0))
         return EXIT_RUN_FAILED;
+    return launch_execute(plan, error);
+}
+
+int launch_execute(const struct launch_plan *plan, struct error *error)
+{
+    const char *program = plan->command[0];
+    char shown[256];
 
     setrlimit(RLIMIT_NOFILE, &plan->open_files);
     follow_restore_signals(plan->signals);

@@ -33,3 +33,6 @@ struct launch_plan {
 /* Returns 0 once the command is executing, and otherwise one of the exit statuses above. */
 int launch_command(const struct launch_plan *plan, pid_t *pid, int *mount_namespace,
                    struct error *error);
+
+/* The last step, in the confined process. Returns only on failure, with an exit status. */
+int launch_execute(const struct launch_plan *plan, struct error *error);

@@ -94,6 +94,24 @@ int privileges_drop_to_supervisor(const struct account *user, struct error *erro
     return drop(user, true, false, error);
 }
 
+/* With no_new_privs no exec gains a capability, not even one of root. */
+int privileges_keep_user(struct error *error)
+{
+    const struct account user = {.uid = geteuid()};
+    cap_t own = cap_get_proc();
+    int status = own && cap_clear_flag(own, CAP_INHERITABLE) == 0 ? 0 : -ENOMEM;
+
+    for (cap_value_t capability = 0; status == 0 && capability < cap_max_bits(); capability++)
+        if (!is_kept(capability, &user) || capability == CAP_SETUID || capability == CAP_SETGID) {
+            cap_set_flag(own, CAP_PERMITTED, 1, &capability, CAP_CLEAR);
+            cap_set_flag(own, CAP_EFFECTIVE, 1, &capability, CAP_CLEAR);
+        }
+    if (status == 0 && (cap_set_proc(own) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0))
+        status = last_error();
+    cap_free(own);
+    return status < 0 ? error_system(error, status, "cannot give up capabilities") : 0;
+}
+
 #define WHOLE_CALL                                                                                 \
     0,                                                                                             \
     {                                                                                              \
@@ -132,25 +150,27 @@ static const struct {
 };
 
 /* A program of another ABI gets the same rules, instead of being killed. */
-static void add_other_abis(scmp_filter_ctx filter)
+scmp_filter_ctx privileges_start_filter(void)
 {
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+
+    if (!filter)
+        return NULL;
     if (seccomp_arch_native() == SCMP_ARCH_X86_64) {
         seccomp_arch_add(filter, SCMP_ARCH_X86);
         seccomp_arch_add(filter, SCMP_ARCH_X32);
     } else if (seccomp_arch_native() == SCMP_ARCH_AARCH64) {
         seccomp_arch_add(filter, SCMP_ARCH_ARM);
     }
+    seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2); /* a tree, not a list */
+    return filter;
 }
 
 int privileges_filter_calls(bool offline, struct error *error)
 {
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    scmp_filter_ctx filter = privileges_start_filter();
     int status = filter ? 0 : -ENOMEM;
 
-    if (filter) {
-        add_other_abis(filter);
-        seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2); /* a tree, not a list */
-    }
     for (size_t i = 0; status == 0 && i < COUNT_OF(refused); i++)
         status = seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(refused[i].code), refused[i].call,
                                         refused[i].condition_count, &refused[i].condition);
@@ -166,14 +186,12 @@ int privileges_filter_calls(bool offline, struct error *error)
 
 int privileges_keep_from_limits(struct error *error)
 {
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    scmp_filter_ctx filter = privileges_start_filter();
     int status = -ENOMEM;
 
-    if (filter) {
-        add_other_abis(filter);
+    if (filter)
         status = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(prlimit64), 2,
                                   SCMP_A0(SCMP_CMP_NE, 0), SCMP_A2(SCMP_CMP_NE, 0));
-    }
     if (status == 0)
         status = seccomp_load(filter);
     seccomp_release(filter);

@@ -1,6 +1,8 @@
 /* What the command may not do, whoever it runs as. */
 #pragma once
 
+#include <seccomp.h>
+
 #include "util/account.h"
 
 /* See util/apparmor.h. */
@@ -14,6 +16,15 @@ int privileges_drop_to_ping(const struct account *user, struct error *error);
 
 /* The same, but it may still raise what it takes to read the command's processes and to be them. */
 int privileges_drop_to_supervisor(const struct account *user, struct error *error);
+
+/*
+ * For a process that may lack the right to do the above. Root also loses the right to change its
+ * user, after which only CAP_SYS_PTRACE would let the supervisor read it.
+ */
+int privileges_keep_user(struct error *error);
+
+/* A filter that allows every call of every ABI, or NULL. */
+scmp_filter_ctx privileges_start_filter(void);
 
 /* For a command that has peergate's own user, and could so take away its files or its log. */
 int privileges_keep_from_limits(struct error *error);

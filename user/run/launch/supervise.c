@@ -20,7 +20,7 @@ enum {
     FIRST_FREE_FD,
 };
 
-/* The plan travels as texts that each end in a NUL, and start with the digit of their list. */
+/* The plan travels as texts that each end in a NUL, and start with a letter for their list. */
 enum list {
     LIST_IDS, /* the user, the group, and the other groups */
     LIST_FILES,
@@ -30,13 +30,18 @@ enum list {
     LIST_ENVIRONMENT,
     LIST_WRITABLE,
     LIST_MAKES_SOCKETS, /* one empty text, or none */
+    LIST_IS_PINNED,     /* likewise */
+    LIST_HIDDEN,
+    LIST_EXPOSED,
+    LIST_CLOSED,
+    LIST_KEPT,
     LIST_COUNT,
 };
 
 static void put_list(FILE *out, enum list list, const char *const *items)
 {
     for (; items && *items; items++)
-        fprintf(out, "%d%s%c", list, *items, '\0');
+        fprintf(out, "%c%s%c", 'a' + list, *items, '\0');
 }
 
 static int pack(const struct protect_plan *plan, const struct account *user)
@@ -46,9 +51,9 @@ static int pack(const struct protect_plan *plan, const struct account *user)
 
     if (!out)
         return -ENOMEM;
-    fprintf(out, "%d%u%c%d%u%c", LIST_IDS, user->uid, '\0', LIST_IDS, user->gid, '\0');
+    fprintf(out, "%c%u%c%c%u%c", 'a' + LIST_IDS, user->uid, '\0', 'a' + LIST_IDS, user->gid, '\0');
     for (size_t i = 0; i < user->group_count; i++)
-        fprintf(out, "%d%u%c", LIST_IDS, user->groups[i], '\0');
+        fprintf(out, "%c%u%c", 'a' + LIST_IDS, user->groups[i], '\0');
     put_list(out, LIST_FILES, (const char *const *)plan->sources.files->items);
     put_list(out, LIST_FIXED, (const char *const *)plan->sources.fixed->items);
     put_list(out, LIST_HOMES, (const char *const *)plan->sources.homes->items);
@@ -56,6 +61,13 @@ static int pack(const struct protect_plan *plan, const struct account *user)
     put_list(out, LIST_ENVIRONMENT, (const char *const *)plan->sources.environment);
     put_list(out, LIST_WRITABLE, (const char *const *)plan->writable->items);
     put_list(out, LIST_MAKES_SOCKETS, (const char *const[]){plan->makes_sockets ? "" : NULL, NULL});
+    if (plan->pinning) {
+        put_list(out, LIST_IS_PINNED, (const char *const[]){"", NULL});
+        put_list(out, LIST_HIDDEN, (const char *const *)plan->pinning->hidden->items);
+        put_list(out, LIST_EXPOSED, (const char *const *)plan->pinning->exposed->items);
+        put_list(out, LIST_CLOSED, (const char *const *)plan->pinning->closed->items);
+        put_list(out, LIST_KEPT, (const char *const *)plan->pinning->kept->items);
+    }
 
     const int status = file_close_memory(out);
     return status < 0 ? status : channel_pack(text.data, text.size);
@@ -70,8 +82,8 @@ static int unpack(struct string_list lists[LIST_COUNT], struct account *user)
     close(PLAN_FD);
     for (const char *at = text.data; status == 0 && at < text.data + text.size;
          at += strlen(at) + 1)
-        status = at[0] >= '0' && at[0] < '0' + LIST_COUNT
-                     ? string_list_add(&lists[at[0] - '0'], "%s", at + 1)
+        status = at[0] >= 'a' && at[0] < 'a' + LIST_COUNT
+                     ? string_list_add(&lists[at[0] - 'a'], "%s", at + 1)
                      : -EPROTO;
     if (status < 0 || ids->count < 2)
         return status < 0 ? status : -EPROTO;
@@ -132,8 +144,9 @@ int supervise_start(const struct protect_plan *plan, const struct account *user,
 
     AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];
-    const long pid = syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0);
-    if (pid == 0)
+    const long pid =
+        plan->pinning ? fork() : syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0);
+    if (plan->pinning ? pid > 0 : pid == 0)
         execute(theirs, plan->reports, packed);
     return pid < 0 ? error_system(error, last_error(), "cannot start the supervisor of files")
                    : take_fd(&ours);
@@ -167,6 +180,11 @@ int supervise_main(void)
     struct error error;
     int socket_maker = -1;
     int status = unpack(lists, &user);
+    const bool is_pinned = lists[LIST_IS_PINNED].count > 0;
+    struct pinning pinning = {.hidden = &lists[LIST_HIDDEN],
+                              .exposed = &lists[LIST_EXPOSED],
+                              .closed = &lists[LIST_CLOSED],
+                              .kept = &lists[LIST_KEPT]};
 
     prctl(PR_SET_NAME, "peergate-files");
     file_allow_many();
@@ -174,8 +192,8 @@ int supervise_main(void)
         error_system(&error, status, "cannot read the supervisor's plan");
     else if (lists[LIST_MAKES_SOCKETS].count > 0)
         status = socket_maker = start_socket_maker(&user, &error);
-    if (status < 0 || privileges_drop_to_supervisor(&user, &error) < 0 ||
-        privileges_filter_calls(true, &error) < 0)
+    if (status < 0 || (!is_pinned && privileges_drop_to_supervisor(&user, &error) < 0) ||
+        privileges_filter_calls(!is_pinned, &error) < 0)
         supervisor_fail(CHANNEL_FD, &error);
 
     char **directory = lists[LIST_DIRECTORY].items;
@@ -185,6 +203,7 @@ int supervise_main(void)
                                                   .directory = directory ? directory[0] : NULL,
                                                   .environment = lists[LIST_ENVIRONMENT].items},
                                       .writable = &lists[LIST_WRITABLE],
-                                      .reports = REPORTS_FD};
+                                      .reports = REPORTS_FD,
+                                      .pinning = is_pinned ? &pinning : NULL};
     supervisor_run(&plan, CHANNEL_FD, socket_maker);
 }

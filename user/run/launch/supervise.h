@@ -10,6 +10,7 @@
 /*
  * For the command's process, while that is root. The supervisor gets its cgroup and namespaces, and
  * becomes its sibling, so that the command never waits for it. Returns the channel to it.
+ * For a pinned workload, this process becomes the supervisor, and the call returns in its child.
  */
 int supervise_start(const struct protect_plan *plan, const struct account *user,
                     struct error *error);

@@ -19,7 +19,7 @@ static int find_file(struct request *request, enum last_link last)
 
     if (status < 0 || place->file.fd < 0)
         return status < 0 ? status : -ENOENT;
-    if (proc_is_read_only(place))
+    if (proc_is_read_only(place, request->pinning))
         return -EROFS;
 
     const enum guard kind = request_judge_file(request, place);

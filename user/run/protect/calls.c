@@ -77,6 +77,10 @@ static const struct variant {
     {"socket", "fmn", OPERATION_SOCKET, 0},
     {"socketpair", "fmnv", OPERATION_SOCKETPAIR, 0},
     {"ioctl", "dfv", OPERATION_INTERFACE, 0},
+    {"connect", "dvn", OPERATION_CONNECT, 0},
+    {"bind", "dvn", OPERATION_BIND, 0},
+    {"listen", "dn", OPERATION_LISTEN, 0},
+    {"sendto", "dnnfvn", OPERATION_SENDTO, 0},
 };
 
 /* The ABIs in which a program can call this kernel, followed by 0. */
@@ -113,18 +117,35 @@ static int stop_socket_call(scmp_filter_ctx filter, const struct variant *varian
     if (variant->operation == OPERATION_SOCKETPAIR)
         return seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(socketpair), 1,
                                 SCMP_A1(SCMP_CMP_MASKED_EQ, 0xe, SOCK_DGRAM));
+    if (variant->operation != OPERATION_INTERFACE)
+        return 0;
 
     const int status = stop_when(filter, variant, UINT32_MAX, SIOCGIFINDEX);
     return status < 0 ? status : stop_when(filter, variant, UINT32_MAX, SIOCGIFNAME);
 }
 
-static int stop_variant(scmp_filter_ctx filter, const struct variant *variant)
+static int stop_network_call(scmp_filter_ctx filter, const struct variant *variant)
+{
+    const int number = seccomp_syscall_resolve_name(variant->name);
+
+    if (variant->operation == OPERATION_SOCKETPAIR)
+        return stop_socket_call(filter, variant);
+    if (variant->operation == OPERATION_SENDTO)
+        return seccomp_rule_add(filter, SCMP_ACT_NOTIFY, number, 1, SCMP_A4(SCMP_CMP_NE, 0));
+    return variant->operation == OPERATION_INTERFACE
+               ? 0
+               : seccomp_rule_add(filter, SCMP_ACT_NOTIFY, number, 0);
+}
+
+static int stop_variant(scmp_filter_ctx filter, const struct variant *variant, bool reading)
 {
     static const uint32_t writing[] = {O_WRONLY, O_RDWR, O_CREAT, O_TRUNC};
     const uint32_t reusing = MS_REMOUNT | MS_BIND | MS_MOVE;
     const uint32_t sharing = MS_SHARED | MS_PRIVATE | MS_SLAVE | MS_UNBINDABLE;
     int status = 0;
 
+    if (variant->operation == OPERATION_OPEN && !variant->flags && reading)
+        return stop_when(filter, variant, O_PATH, 0);
     if (variant->operation == OPERATION_OPEN && !variant->flags) {
         for (size_t i = 0; status == 0 && i < COUNT_OF(writing); i++)
             status = stop_when(filter, variant, writing[i] | O_PATH, writing[i]);
@@ -167,7 +188,7 @@ static int freeze_mark(scmp_filter_ctx filter)
                : seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), SCMP_SYS(prlimit64), 2, is_mark, sets);
 }
 
-static int write_rules(int program, bool with_sockets)
+static int write_rules(int program, struct interception wanted)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     int status = filter ? seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2) : -ENOMEM;
@@ -176,8 +197,10 @@ static int write_rules(int program, bool with_sockets)
         status = seccomp_arch_add(filter, *abi);
     for (size_t i = 0; status == 0 && i < COUNT_OF(variants); i++)
         if (variants[i].operation < OPERATION_SOCKET)
-            status = stop_variant(filter, &variants[i]);
-        else if (with_sockets)
+            status = stop_variant(filter, &variants[i], wanted.reading);
+        else if (wanted.network)
+            status = stop_network_call(filter, &variants[i]);
+        else if (wanted.unix_sockets)
             status = stop_socket_call(filter, &variants[i]);
     if (status == 0)
         status = refuse_ways_around(filter);
@@ -190,7 +213,7 @@ static int write_rules(int program, bool with_sockets)
 }
 
 /* libseccomp 2.5 can neither name the newest calls nor ask for a wait that signals do not end. */
-int calls_intercept(bool with_sockets)
+int calls_intercept(struct interception wanted)
 {
     static const struct sock_filter refuse_newer_calls[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
@@ -209,7 +232,7 @@ int calls_intercept(bool with_sockets)
                      : file_write_all(program, refuse_newer_calls, sizeof(refuse_newer_calls));
 
     if (status == 0)
-        status = write_rules(program, with_sockets);
+        status = write_rules(program, wanted);
     if (status == 0)
         status = lseek(program, 0, SEEK_SET) < 0
                      ? last_error()

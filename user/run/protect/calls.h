@@ -21,10 +21,15 @@ enum operation {
     OPERATION_RENAME,
     OPERATION_MOUNT,
     OPERATION_LANDLOCK,
-    /* For run/protect/sockets.h. These come last. */
+    /* For run/protect/sockets.h. These come after all that is about files. */
     OPERATION_SOCKET,
     OPERATION_SOCKETPAIR,
     OPERATION_INTERFACE,
+    /* For run/protect/pinned/network.h. */
+    OPERATION_CONNECT,
+    OPERATION_BIND,
+    OPERATION_LISTEN,
+    OPERATION_SENDTO,
 };
 
 /* One call, whichever of its variants and ABIs was used. Addresses are in the caller's memory. */
@@ -45,7 +50,14 @@ struct call {
     bool is_native;
 };
 
+/* Beyond the calls that change files. */
+struct interception {
+    bool unix_sockets; /* see run/protect/sockets.h */
+    bool network;      /* see run/protect/pinned/pinning.h */
+    bool reading;      /* every open() */
+};
+
 /* Filters this process and its descendants. Returns the descriptor on which their calls arrive. */
-int calls_intercept(bool with_sockets);
+int calls_intercept(struct interception wanted);
 
 bool calls_decode(const struct seccomp_data *data, struct call *call);

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -60,8 +61,16 @@ static bool move_registers(int request, const struct tracee *tracee,
 /* The signal and the event, or -1 if it has ended. */
 static int await_stop(const struct tracee *tracee)
 {
+    siginfo_t next = {0};
+    int adopts = 0;
     int state;
 
+    /* The end of a pinned workload's process is for run/protect/pinned/family.h to see. */
+    if (prctl(PR_GET_CHILD_SUBREAPER, &adopts) == 0 && adopts &&
+        (TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)tracee->caller->thread, &next,
+                                   WEXITED | WSTOPPED | WNOWAIT | __WALL)) < 0 ||
+         next.si_code != CLD_TRAPPED))
+        return -1;
     return TEMP_FAILURE_RETRY(waitpid(tracee->caller->thread, &state, __WALL)) > 0 &&
                    WIFSTOPPED(state)
                ? state >> 8

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "run/protect/pinned/own_files.h"
 #include "run/protect/placeholder.h"
 #include "run/protect/replace.h"
 #include "util/file.h"
@@ -21,9 +22,17 @@ static struct last_name last_name(const struct place *place)
     return name;
 }
 
-/* The kernel would look for a mount on it in our namespace, and not in the caller's. */
-static bool is_mount_point(const struct place *place)
+/* For a pinned workload, the socket of a service outside stands as if a mount covered it. */
+static bool is_foreign_socket(const struct request *request, const struct place *place)
 {
+    return request->pinning && own_files_is_foreign(&place->file);
+}
+
+/* The kernel would look for a mount on it in our namespace, and not in the caller's. */
+static bool is_mount_point(const struct request *request, const struct place *place)
+{
+    if (is_foreign_socket(request, place))
+        return true;
     return place->file.fd >= 0 && !file_is_dot(place->name) &&
            place->file.stat.stx_mnt_id != place->directory.stat.stx_mnt_id;
 }
@@ -107,6 +116,9 @@ int serve_link(struct request *request)
     if (status < 0 || places[1].file.fd >= 0)
         return status < 0 ? status : -EEXIST;
 
+    if (is_foreign_socket(request, &places[0]))
+        return -EXDEV;
+
     /* An ssh outside would use it. On this error alone, ssh goes on without sharing. */
     if (is_draft_of_ssh(&places[0]) && request_judge_name(request, &places[1]))
         return -EEXIST;
@@ -139,7 +151,7 @@ int serve_unlink(struct request *request)
 
     if (status < 0 || place->file.fd < 0)
         return status < 0 ? status : -ENOENT;
-    if (is_mount_point(place))
+    if (is_mount_point(request, place))
         return -EBUSY;
 
     /* ssh also tries to clear a stale socket away, and gets what it would for a hidden one. */
@@ -185,7 +197,7 @@ int serve_rename(struct request *request)
     /* mv tries this first, to learn whether its target is a folder. */
     if ((request->call.flags & RENAME_NOREPLACE) && places[1].file.fd >= 0)
         return -EEXIST;
-    if (is_mount_point(&places[0]) || is_mount_point(&places[1]))
+    if (is_mount_point(request, &places[0]) || is_mount_point(request, &places[1]))
         return -EBUSY;
     if (!may_take_away(request, &places[0]))
         return request_refuse(request);

@@ -199,7 +199,7 @@ static int open_existing(struct request *request)
         return request_act(request, VENUE_HERE, reopen_fifo);
     if (S_ISREG(mode) && (flags & (O_ACCMODE | O_TRUNC)) && request_judge_file(request, place))
         return is_mounted_read_only(&place->file) ? -EROFS : request_refuse(request);
-    if ((flags & (O_ACCMODE | O_TRUNC)) && proc_is_read_only(place))
+    if ((flags & (O_ACCMODE | O_TRUNC)) && proc_is_read_only(place, request->pinning))
         return -EROFS;
     if (handle_is_in_proc(&place->file))
         return request_act(request, is_traced_memory(request) ? VENUE_TRACER : VENUE_CHILD, reopen);
@@ -248,6 +248,11 @@ int serve_open(struct request *request)
         if (result == 0)
             result = request->places[0].file.fd >= 0 ? open_existing(request) : open_new(request);
     }
+    /* As under a mount's cover, it reads as empty. */
+    if (request->is_covered && S_ISREG(request->places[0].file.stat.stx_mode) &&
+        !(flags & (O_ACCMODE | O_CREAT | O_TRUNC | O_DIRECTORY)) &&
+        (result = open("/dev/null", O_RDONLY | O_CLOEXEC)) < 0)
+        return last_error();
     if (result < 0)
         return result;
     caller_give(&request->caller, result, flags & O_CLOEXEC);

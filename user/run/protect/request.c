@@ -4,6 +4,20 @@
 
 #include "util/macros.h"
 
+static int keep_hidden(struct request *request, const struct place *place)
+{
+    struct protection found;
+    const int status = request->hidden ? index_refresh(request->hidden) : 0;
+
+    if (status < 0 || !request->hidden)
+        return status;
+    if (index_find_file(request->hidden, &place->file, &found) <= GUARD_WAY &&
+        index_find_name(request->hidden, place, &found) <= GUARD_WAY)
+        return 0;
+    request->is_covered = index_find_file(request->hidden, &place->directory, &found) <= GUARD_WAY;
+    return request->is_covered ? -EACCES : -ENOENT;
+}
+
 int request_find(struct request *request, size_t which, enum last_link last)
 {
     const struct call *call = &request->call;
@@ -17,8 +31,10 @@ int request_find(struct request *request, size_t which, enum last_link last)
     if (!call->paths[which].has_text || (may_be_empty && !path[0]))
         path = NULL;
 
-    const int status = lookup(&request->rights, call->paths[which].fd, path, last, request->resolve,
-                              &request->places[which]);
+    int status = lookup(&request->rights, call->paths[which].fd, path, last, request->resolve,
+                        &request->places[which]);
+    if (status == 0)
+        status = keep_hidden(request, &request->places[which]);
     return status < 0 ? status : index_refresh(request->index);
 }
 

@@ -10,6 +10,10 @@
 #include "run/protect/mounting.h"
 #include "run/protect/names.h"
 #include "run/protect/opening.h"
+#include "run/protect/pinned/family.h"
+#include "run/protect/pinned/making.h"
+#include "run/protect/pinned/network.h"
+#include "run/protect/report.h"
 #include "run/protect/sockets.h"
 #include "util/text.h"
 #include "workers/ipc/channel.h"
@@ -30,6 +34,16 @@ static int serve_landlock(struct request *request)
     return ANSWERED;
 }
 
+static int serve_any_socket(struct request *request)
+{
+    return request->pinning ? serve_pinned_socket(request) : serve_socket(request);
+}
+
+static int serve_any_socketpair(struct request *request)
+{
+    return request->pinning ? serve_pinned_socketpair(request) : serve_socketpair(request);
+}
+
 static int (*const servers[])(struct request *request) = {
     [OPERATION_OPEN] = serve_open,
     [OPERATION_OPENAT2] = serve_openat2,
@@ -46,9 +60,13 @@ static int (*const servers[])(struct request *request) = {
     [OPERATION_RENAME] = serve_rename,
     [OPERATION_MOUNT] = serve_mount,
     [OPERATION_LANDLOCK] = serve_landlock,
-    [OPERATION_SOCKET] = serve_socket,
-    [OPERATION_SOCKETPAIR] = serve_socketpair,
+    [OPERATION_SOCKET] = serve_any_socket,
+    [OPERATION_SOCKETPAIR] = serve_any_socketpair,
     [OPERATION_INTERFACE] = serve_interface,
+    [OPERATION_CONNECT] = serve_connect,
+    [OPERATION_BIND] = serve_bind,
+    [OPERATION_LISTEN] = serve_listen,
+    [OPERATION_SENDTO] = serve_sendto,
 };
 
 static int serve(struct request *request, const struct seccomp_data *data)
@@ -72,41 +90,58 @@ static int serve(struct request *request, const struct seccomp_data *data)
 }
 
 /* Ahead of the answer, so that it is on its way when the command ends. */
-static void report(int reports, pid_t pid, const char *path)
+static void report_refusal(const struct request *request)
 {
-    struct refusal refusal = {.pid = pid};
+    struct report report = {.kind = REPORT_FILE, .pid = request->caller.processes[0]};
 
-    text_copy(refusal.path, sizeof(refusal.path), path);
-    (void)TEMP_FAILURE_RETRY(send(reports, &refusal, sizeof(refusal), MSG_NOSIGNAL));
+    text_copy(report.path, sizeof(report.path), request->protection.path);
+    report_send(request->reports, &report);
 }
 
-static void serve_all(int listener, int socket_maker, struct index *index, int reports)
+static void serve_next(struct request *request)
 {
-    static struct request request;
-    struct pollfd ready = {.fd = listener, .events = POLLIN};
+    struct seccomp_notif notification = {0};
 
-    request = (struct request){.caller = {.listener = listener, .proc = -1, .status = -1},
-                               .index = index,
-                               .socket_maker = socket_maker,
-                               .places = {PLACE_NONE, PLACE_NONE}};
-    ioctl(listener, SET_LISTENER_FLAGS, SYNC_WAKE_UP);
-    while (TEMP_FAILURE_RETRY(poll(&ready, 1, -1)) > 0 && !(ready.revents & (POLLHUP | POLLNVAL))) {
-        struct seccomp_notif notification = {0};
+    if (ioctl(request->caller.listener, SECCOMP_IOCTL_NOTIF_RECV, &notification) < 0)
+        return;
+    request->caller.id = notification.id;
+    request->caller.thread = (pid_t)notification.pid;
+    request->is_refused = request->is_covered = false;
 
-        if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notification) < 0)
-            continue;
-        request.caller.id = notification.id;
-        request.caller.thread = (pid_t)notification.pid;
-        request.is_refused = false;
+    const int result = serve(request, &notification.data);
+    if (request->is_refused)
+        report_refusal(request);
+    place_release(&request->places[0]);
+    place_release(&request->places[1]);
+    if (result != ANSWERED)
+        caller_answer(&request->caller, result);
+}
 
-        const int result = serve(&request, &notification.data);
-        if (request.is_refused)
-            report(reports, request.caller.processes[0], request.protection.path);
-        place_release(&request.places[0]);
-        place_release(&request.places[1]);
-        if (result != ANSWERED)
-            caller_answer(&request.caller, result);
+/* `family` is -1 unless the workload is pinned. */
+static void serve_all(struct request *request, int family)
+{
+    struct pollfd ready[] = {{.fd = request->caller.listener, .events = POLLIN},
+                             {.fd = family, .events = POLLIN}};
+
+    ioctl(request->caller.listener, SET_LISTENER_FLAGS, SYNC_WAKE_UP);
+    while (TEMP_FAILURE_RETRY(poll(ready, COUNT_OF(ready), -1)) > 0 &&
+           !(ready[0].revents & (POLLHUP | POLLNVAL))) {
+        if (ready[1].revents)
+            family_tend(family, request->pinning->pin.command, request->reports);
+        if (ready[0].revents)
+            serve_next(request);
     }
+}
+
+static int index_hidden(const struct pinning *pinning, struct index **index)
+{
+    static struct array rules;
+    int status = 0;
+
+    for (size_t i = 0; status == 0 && i < pinning->hidden->count; i++)
+        status = array_append(&rules, &(struct rule){pinning->hidden->items[i], GUARD_FILE},
+                              sizeof(struct rule));
+    return status < 0 || rules.count == 0 ? status : index_open(&rules, pinning->exposed, index);
 }
 
 _Noreturn void supervisor_fail(int channel, const struct error *error)
@@ -117,21 +152,29 @@ _Noreturn void supervisor_fail(int channel, const struct error *error)
 
 _Noreturn void supervisor_run(const struct protect_plan *plan, int channel, int socket_maker)
 {
+    static struct request request;
     struct channel_fds fds = {0};
     struct array rules = {0};
-    struct index *index = NULL;
     struct error error = {0};
-    char byte;
-    int status = prctl(PR_SET_DUMPABLE, 0) < 0 || chdir("/") < 0 ? last_error() : 0;
+    struct pin pin;
+    int family = -1;
+    int status = prctl(PR_SET_DUMPABLE, 0) < 0 || chdir("/") < 0 ? last_error() : rights_init();
 
-    signal(SIGCHLD, SIG_IGN);
-    report(plan->reports, getpid(), "");
-    if (status == 0)
-        status = rights_init();
+    request = (struct request){.caller = CALLER_NONE,
+                               .socket_maker = socket_maker,
+                               .reports = plan->reports,
+                               .pinning = plan->pinning,
+                               .places = {PLACE_NONE, PLACE_NONE}};
+    report_send(plan->reports, &(struct report){.kind = REPORT_START, .pid = getpid()});
+    if (!plan->pinning)
+        signal(SIGCHLD, SIG_IGN);
+    else if (status == 0)
+        status =
+            (family = family_watch()) < 0 ? family : index_hidden(plan->pinning, &request.hidden);
     if (status == 0)
         status = rules_list(&plan->sources, &rules);
     if (status == 0)
-        status = index_open(&rules, plan->writable, &index);
+        status = index_open(&rules, plan->writable, &request.index);
     if (status == -E2BIG)
         error_set(&error, status,
                   "there are too many protected files, or they lie too deep; "
@@ -142,9 +185,12 @@ _Noreturn void supervisor_run(const struct protect_plan *plan, int channel, int 
         supervisor_fail(channel, &error);
 
     if (channel_send(channel, &error, sizeof(error), NULL) == 0 &&
-        channel_receive(channel, &byte, sizeof(byte), &fds) == 0 && fds.count == 1) {
+        channel_receive(channel, &pin, sizeof(pin), &fds) == 0 && fds.count > 0) {
         close(channel);
-        serve_all(fds.items[0], socket_maker, index, plan->reports);
+        if (plan->pinning)
+            plan->pinning->pin = pin;
+        request.caller.listener = fds.items[0];
+        serve_all(&request, family);
     }
     _exit(EXIT_SUCCESS);
 }
@@ -152,12 +198,23 @@ _Noreturn void supervisor_run(const struct protect_plan *plan, int channel, int 
 int supervisor_submit(const struct protect_plan *plan, int channel, struct error *error)
 {
     CLEANUP(channel_fds_release) struct channel_fds none = {0};
-    AUTO_CLOSE int listener = calls_intercept(plan->makes_sockets);
+    const struct pinning *pinning = plan->pinning;
+    AUTO_CLOSE int listener =
+        calls_intercept((struct interception){.unix_sockets = plan->makes_sockets,
+                                              .network = pinning != NULL,
+                                              .reading = pinning && pinning->hidden->count > 0});
     int status = listener < 0 ? listener : channel_receive(channel, error, sizeof(*error), &none);
 
     if (status == 0 && error->text[0])
         return -EIO;
-    if (status == 0)
-        status = channel_send(channel, "", 1, &(struct channel_fds){{listener}, 1});
+    if (status == 0 && pinning)
+        status = channel_send(
+            channel, &pinning->pin, sizeof(struct pin),
+            &(struct channel_fds){{listener, pinning->doors[DOOR_PROXY],
+                                   pinning->doors[DOOR_JVM_PROXY], pinning->doors[DOOR_INQUIRIES]},
+                                  1 + DOOR_COUNT});
+    else if (status == 0)
+        status = channel_send(channel, &(struct pin){0}, sizeof(struct pin),
+                              &(struct channel_fds){{listener}, 1});
     return status < 0 ? error_system(error, status, "cannot protect files from the command") : 0;
 }

@@ -8,24 +8,19 @@
  */
 #pragma once
 
-#include <limits.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "run/protect/pinned/pinning.h"
 #include "run/protect/rules.h"
 #include "util/error.h"
 
 struct protect_plan {
     struct rule_sources sources;
     const struct string_list *writable;
-    bool makes_sockets; /* see run/protect/sockets.h */
-    int reports;        /* a SOCK_SEQPACKET socket, which gets each struct refusal */
-};
-
-/* The first has no path, and gives the supervisor's own pid. */
-struct refusal {
-    pid_t pid;
-    char path[PATH_MAX];
+    bool makes_sockets;      /* see run/protect/sockets.h */
+    int reports;             /* see run/protect/report.h */
+    struct pinning *pinning; /* or NULL */
 };
 
 /* Each has one end of a SOCK_SEQPACKET pair. The first is for a process without other work. */

@@ -1,0 +1,275 @@
+/* What is particular to the back end `proxy`. */
+#include <linux/sched.h>
+#include <netinet/in.h>
+#include <seccomp.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "e2e/support/keyed.h"
+#include "e2e/support/rootless.h"
+#include "e2e/support/terminal.h"
+#include "e2e/support/unix.h"
+
+E2E_SUITE(pinned);
+
+#define POLICY "network_policies: {web: {endpoints: [{host: " WEB_NAME ", port: 80}]}}\n"
+
+/* As the default profile of a container does. */
+static void deny_as_a_container(void *context)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+
+    (void)context;
+    MUST(seccomp_attr_set(filter, SCMP_FLTATR_CTL_NNP, 1));
+    MUST(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(unshare), 0));
+    MUST(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(pidfd_getfd), 0));
+    MUST(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(kcmp), 0));
+    MUST(seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0));
+    MUST(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(clone), 1,
+                          SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, CLONE_NEWUSER)));
+    MUST(seccomp_load(filter));
+}
+
+static struct workload *start_pinned(const char *policy)
+{
+    return ROOTLESS(ON_PROXY, .policy = policy, .command.prepare = deny_as_a_container);
+}
+
+static struct workload *start_outside(void)
+{
+    return WORKLOAD(.unconfined = true, .command.user = "bob");
+}
+
+static uint16_t proxy_port(struct workload *workload)
+{
+    return (uint16_t)strtoul(strrchr(workload_ask(workload, "env http_proxy"), ':') + 1, NULL, 10);
+}
+
+/* A listener that wants signatures does not answer at all. */
+static bool connects_from_outside(const char *host, uint16_t port)
+{
+    return AS_BOB("timeout", "0.3", "bash", "-c", format("exec 3<>/dev/tcp/%s/%u", host, port))
+               .status == 0;
+}
+
+Test(pinned, only_the_proxy_is_reached_and_the_summary_says_so)
+{
+    struct wire *wire = wire_start();
+    struct workload *inside = start_pinned(POLICY);
+    struct workload *outside = start_outside();
+    const uint16_t port = proxy_port(inside);
+
+    echo_start(LAB_FAR, port);
+    assert_answer(inside, "ok", "connect tcp 127.0.0.1 %u", port);
+    for (const char *const *way = LIST("tcp", "udp", "sendto", "fastopen", "mptcp", "uring",
+                                       "route socket " OTHER_V4, "route message " OTHER_V4);
+         *way; way++)
+        for (const char *const *address = LIST(WEB_V4, WEB_V6); *address; address++)
+            cr_assert_str_neq(workload_ask(inside, "%s %s %u", *way, *address, port), "ok");
+    cr_assert_str_neq(workload_ask(inside, "resolve " WEB_NAME), WEB_V4);
+    assert_equal(WIRE_COUNT(wire, 0), 0);
+    assert_answer(outside, "ok", "tcp %s %u", WEB_V4, port);
+    assert_answer(outside, "ok", "udp %s %u", WEB_V4, port);
+
+    assert_event(inside, "reason", "PROXY_REQUIRED", "address", WEB_V4, "protocol", "tcp");
+    assert_event(inside, "reason", "PROXY_REQUIRED", "address", WEB_V6, "protocol", "udp");
+
+    /* Others lack the token, and the key to the port that Java gets. */
+    const char *java =
+        strstr(workload_ask(inside, "env JAVA_TOOL_OPTIONS"), "Hosts= -Dhttp.proxyPort=");
+    const uint16_t java_port = (uint16_t)strtoul(strchr(strchr(java, ' '), '=') + 1, NULL, 10);
+    assert_answer(inside, "ok", "connect tcp 127.0.0.1 %u", java_port);
+    cr_assert_not(connects_from_outside("127.0.0.1", java_port));
+    assert_contains(AS_BOB("curl", "-sS", "-x", format("127.0.0.1:%u", port), WEB_NAME).out,
+                    "PROXY_TOKEN_INVALID");
+    assert_equal(WIRE_COUNT(wire, .port = 80), 0);
+    assert_contains(workload_finish(inside).err, "PROXY_REQUIRED");
+}
+
+/* No filter sees the address of a sendmsg(). */
+Test(pinned, no_datagram_leaves_by_a_message)
+{
+    struct echo *echo = echo_start(LAB_NEAR, ECHO_PORT);
+    const int service = unix_receive(lab_path("service.sock"));
+    const char *script = lab_write(
+        "send.py", "import socket as s\n"
+                   "for family, to in ((s.AF_INET, ('127.0.0.1', " ECHO_PORT_TEXT ")),\n"
+                   "                   (s.AF_INET6, ('::1', " ECHO_PORT_TEXT ")),\n"
+                   "                   (s.AF_UNIX, 'service.sock'), (None, 'service.sock')):\n"
+                   "    fd = s.socket(family, s.SOCK_DGRAM) if family else \\\n"
+                   "        s.socketpair(s.AF_UNIX, s.SOCK_DGRAM)[0]\n"
+                   "    try: fd.sendmsg([b'x'], [], 0, to)\n"
+                   "    except OSError: pass\n");
+
+    assert_status(rootless_shell(ON_PROXY, POLICY, NULL, format("python3 %s", script)), 0);
+    assert_equal(echo_datagrams(echo, NULL) + (size_t)unix_arrivals(service), 0);
+    assert_status(AS_BOB("python3", script), 0);
+    assert_equal(echo_datagrams(echo, NULL), 2);
+    assert_equal(unix_arrivals(service), 2);
+}
+
+Test(pinned, its_own_servers_answer_it_and_nobody_else)
+{
+    struct workload *inside = start_pinned(POLICY);
+    struct workload *outside = start_outside();
+
+    assert_answer(inside, "ECONNREFUSED", "tcp 127.0.0.1 %d", ECHO_PORT);
+    assert_answer(inside, "ok", "serve tcp 0.0.0.0 %d", ECHO_PORT);
+    assert_answer(inside, "ok", "serve tcp ::1 %d", SECOND_PORT);
+    assert_answer(inside, "ok", "tcp 127.0.0.1 %d", ECHO_PORT);
+    assert_answer(inside, "ok", "tcp ::ffff:127.0.0.1 %d", ECHO_PORT);
+    assert_answer(inside, "ok", "tcp ::1 %d", SECOND_PORT);
+    cr_assert_not(connects_from_outside("127.0.0.1", ECHO_PORT));
+    cr_assert_not(connects_from_outside("::1", SECOND_PORT));
+    assert_answer(WORKLOAD(.unconfined = true, .command.host = LAB_FAR), "ECONNREFUSED",
+                  "tcp %s %d", NEAR_PRIVATE_V4, ECHO_PORT);
+
+    /* The same port, at another address. */
+    assert_answer(outside, "ok", "serve tcp 127.0.0.1 %d", SECOND_PORT);
+    cr_assert(connects_from_outside("127.0.0.1", SECOND_PORT));
+    assert_answer(inside, "EPERM", "tcp 127.0.0.1 %d", SECOND_PORT);
+
+    inside = start_pinned(POLICY "loopback: none\n");
+    assert_answer(inside, "ok", "serve tcp 127.0.0.2 %d", SECOND_PORT);
+    assert_answer(inside, "EPERM", "tcp 127.0.0.2 %d", SECOND_PORT);
+}
+
+Test(pinned, unix_sockets_join_its_own_processes_and_what_is_exposed)
+{
+    const char *shown = hideable_path("shown.sock");
+    const char *other = hideable_path("other.sock");
+    const int services[] = {unix_listen(shown), unix_listen(other), unix_listen("@taken")};
+    struct workload *inside = start_pinned(format(POLICY "expose: [%s]\n", shown));
+
+    for (const char *const *name = LIST("own.sock", lab_path("whole.sock"), "@taken"); *name;
+         name++) {
+        assert_answer(inside, "ok", "unix_listen %s", *name);
+        assert_answer(inside, "ok", "unix %s", *name);
+    }
+    assert_answer(inside, "ok", "unix %s", shown);
+    assert_answer(inside, "EACCES", "unix %s", other);
+    assert_equal(unix_arrivals(services[0]), 1);
+    assert_equal(unix_arrivals(services[1]) + unix_arrivals(services[2]), 0);
+
+    /* Nor can it take a service's place. */
+    MUST(chown(lab_path("."), LAB_BOB, LAB_BOB));
+    unix_listen(lab_path("service.sock"));
+    assert_answer(inside, "EBUSY", "unlink service.sock");
+    assert_answer(inside, "ok", "unlink own.sock");
+}
+
+Test(pinned, sockets_behave_as_programs_expect)
+{
+    const char *script =
+        lab_write("use.py", "import ctypes, socket as s, threading, time\n"
+                            "ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)\n" /* PR_SET_DUMPABLE */
+                            "assert s.if_nametoindex('lo') == 1\n"
+                            "for _ in range(300):\n"
+                            "    with s.socket() as trial: trial.bind(('127.0.0.1', 7000))\n"
+                            "server = s.create_server(('127.0.0.1', 7000))\n"
+                            "client = s.create_connection(('localhost', 7000))\n"
+                            "peer = server.accept()[0]\n"
+                            "client.close()\n"
+                            "assert peer.recv(1) == b''\n"
+                            "server.close()\n"
+                            "assert s.socket().connect_ex(('127.0.0.1', 7000)) == 111\n"
+                            "a, b = s.socketpair(s.AF_UNIX, s.SOCK_DGRAM)\n"
+                            "a.send(b'1'); a.send(b'2')\n"
+                            "assert b.recv(9) == b'1'\n"
+                            "full = s.socket(s.AF_UNIX); full.bind(''); full.listen(0)\n"
+                            "first = s.socket(s.AF_UNIX); first.connect(full.getsockname())\n"
+                            "def accept_late():\n"
+                            "    time.sleep(0.05); open('made', 'w'); full.accept()\n"
+                            "threading.Thread(target=accept_late).start()\n"
+                            "s.socket(s.AF_UNIX).connect(full.getsockname())\n");
+    const struct outcome outcome =
+        rootless_shell(ON_PROXY, POLICY, NULL, format("python3 %s", script));
+
+    assert_status(outcome, 0);
+    assert_text(outcome.err, "");
+}
+
+Test(pinned, hidden_files_are_out_of_reach_by_any_name)
+{
+    const char *folder = hideable_path("private");
+    const char *file = lab_write(hideable_path("single"), "a key\n");
+    const char *key = lab_write(format("%s/key", folder), "a key\n");
+    const char *policy = format(POLICY "hide: [%s, %s]\nexpose: [%s]\n", folder, file,
+                                lab_write(format("%s/shown", folder), "shown\n"));
+
+    assert_status(RUN("chown", "-R", "bob:", hideable_path(".")), 0);
+    MUST(link(key, hideable_path("link")));
+
+    struct process *shell = rootless_start(ON_PROXY, policy, NULL);
+    assert_text(rootless_ask(shell, format("cat %s %s/shown", file, folder)), "shown\n[0]");
+    lab_write(format("%s/later", folder), "a key\n");
+    for (const char *const *way =
+             LIST("cat private/key", "cat link", "cat private/later", "cat /proc/self/cwd/single",
+                  "ln single l; cat l", "ln -s private/key s; cat s", "mv private p; cat p/key",
+                  "cp -r private c; cat c/key", "echo x >single; rm single private/key");
+         *way; way++)
+        assert_lacks(rootless_ask(shell, format("cd %s; %s", hideable_path("."), *way)), "a key");
+    assert_text(AS_BOB("cat", key, file).out, "a key\na key\n");
+    assert_text(rootless_ask(shell, "echo new >new; cat new /dev/stdin /proc/self/comm"),
+                "new\ncat\n[0]");
+
+    assert_status(RUN("cp", "/bin/true", folder), 0);
+    const struct outcome refused = rootless_shell(ON_PROXY, policy, NULL, "true");
+    assert_status(refused, 125);
+    assert_contains(refused.err, "cannot enforce hide");
+}
+
+Test(pinned, the_port_stays_taken_when_peergate_is_killed)
+{
+    struct workload *inside = start_pinned(POLICY);
+    struct workload *outside = start_outside();
+    const uint16_t port = proxy_port(inside);
+
+    assert_answer(inside, "ok", "connect tcp 127.0.0.1 %u", port);
+    process_signal(inside->process, SIGKILL);
+    process_wait(inside->process);
+    assert_eventually(strcmp(workload_ask(inside, "connect tcp 127.0.0.1 %u", port), "EPERM") == 0);
+    assert_answer(outside, "EADDRINUSE", "serve tcp 127.0.0.1 %u", port);
+}
+
+Test(pinned, the_command_stops_and_ends_as_without_peergate)
+{
+    struct terminal *terminal = terminal_open("alice", LIST("bash", "--norc", "-i"));
+
+    terminal_expect(terminal, "ready>");
+    terminal_type(terminal, "peergate run --backend proxy --preset web -- "
+                            "sh -c 'echo $((6*7)); exec cat'\n");
+    terminal_expect(terminal, "42");
+    terminal_type(terminal, "\x1a");
+    terminal_expect(terminal, "Stopped");
+    terminal_expect(terminal, "ready>");
+    terminal_type(terminal, "fg\n");
+    terminal_expect(terminal, "exec cat'");
+    terminal_type(terminal, "word\n");
+    terminal_expect(terminal, "word\r\nword");
+    terminal_type(terminal, "\x03");
+    terminal_expect(terminal, "ready>");
+    terminal_type(terminal, "echo status $?\n");
+    terminal_expect(terminal, "status 130");
+    assert_status(
+        AS_BOB("peergate", "run", "--backend", "proxy", "--preset", "web", "--", "absent"), 127);
+}
+
+Test(pinned, what_it_cannot_enforce_is_refused_by_name)
+{
+    static const char *const cases[][2] = {
+        {"protocol: udp",
+         "network_policies: {a: {endpoints: [{host: " WEB_NAME ", port: 7, protocol: udp}]}}"},
+        {"protocol: icmp",
+         "network_policies: {a: {endpoints: [{host: " WEB_NAME ", protocol: icmp}]}}"},
+        {"inbound: all", POLICY "inbound: all"},
+        {"filesystem_policy", POLICY "filesystem_policy: {read_only: [/]}"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const struct outcome outcome = rootless_shell(ON_PROXY, cases[i][1], NULL, "true");
+
+        assert_status(outcome, 125);
+        assert_contains(outcome.err, format("cannot enforce %s", cases[i][0]));
+    }
+}
