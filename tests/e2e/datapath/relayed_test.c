@@ -114,6 +114,26 @@ Test(relayed, connect_fails_if_it_is_denied_or_its_peer_is_not_there)
         events_total(workload->log, LIST("reason", "PEER_NOT_APPROVED", "protocol", "udp")), 2);
 }
 
+/* A server whose queue is full drops a SYN, and takes the one that follows a second later. */
+Test(relayed, connect_waits_for_a_slow_peer)
+{
+    const int listener = lab_listen(LAB_FAR, SOCK_STREAM, "::", ECHO_PORT);
+    struct workload *workload = start(LIST(WEB_NAME));
+    const struct endpoint peer = lab_endpoint(WEB_V4, ECHO_PORT);
+    struct pollfd client = {.fd = workload_socket(workload, AF_INET, 0), .events = POLLOUT};
+
+    MUST(listen(listener, 0));
+    workload_dial(workload, WEB_V4, ECHO_PORT);
+    MUST(fcntl(client.fd, F_SETFL, O_NONBLOCK));
+    cr_assert(connect(client.fd, &peer.any, peer.size) < 0 && errno == EINPROGRESS);
+    assert_equal(poll(&client, 1, 200), 0);
+    MUST(accept(listener, NULL, NULL));
+    assert_equal(poll(&client, 1, TIMEOUT_MS), 1);
+    say(client.fd, "at last");
+    close(client.fd);
+    assert_text(hear(MUST(accept(listener, NULL, NULL))), "at last, end");
+}
+
 Test(relayed, bytes_ends_and_resets_pass_as_they_came)
 {
     const int listener = lab_listen(LAB_FAR, SOCK_STREAM, "::", ECHO_PORT);

@@ -75,6 +75,7 @@ struct engine {
     struct table attachments;        /* by cgroup id */
     struct worker_handle *resolver;
     struct worker_handle *gateway; /* started when a policy first needs it */
+    bool needs_roots;              /* a policy has had the gateway speak TLS */
     struct keyrings keyrings;
     struct vault vault; /* the engine's owner fetches, keeps and sweeps the secrets */
 

@@ -339,7 +339,6 @@ void worker_sync_reporting(const struct engine *engine)
 static void send_set_up(const struct engine *engine, struct worker_handle *worker)
 {
     const struct engine_options *options = &engine->options;
-    CLEANUP(bytes_release) struct bytes roots = {0};
     AUTO_FDS fds = {0};
     struct worker_msg msg;
 
@@ -350,15 +349,25 @@ static void send_set_up(const struct engine *engine, struct worker_handle *worke
     msg.set_up.report_paths = options->report_paths;
     msg.set_up.log_level = log_level();
     engine->ops->share(engine, worker == engine->gateway, &fds);
-    if (worker == engine->gateway) {
-        if (options->proxy_credentials)
-            text_copy(msg.set_up.proxy_credentials, sizeof(msg.set_up.proxy_credentials),
-                      options->proxy_credentials);
-        roots_add_system(&roots);
-        roots_add(&roots, &options->upstream_roots);
-        add_packed(&fds, &roots);
-    }
+    if (worker == engine->gateway && options->proxy_credentials)
+        text_copy(msg.set_up.proxy_credentials, sizeof(msg.set_up.proxy_credentials),
+                  options->proxy_credentials);
     worker_handle_send(worker, &msg, &fds);
+}
+
+static void send_roots(const struct engine *engine)
+{
+    CLEANUP(bytes_release) struct bytes roots = {0};
+    AUTO_FDS fds = {0};
+    struct worker_msg msg;
+
+    if (!is_running(engine->gateway))
+        return;
+    worker_msg_init(&msg, MSG_ROOTS);
+    roots_add_system(&roots);
+    roots_add(&roots, &engine->options.upstream_roots);
+    add_packed(&fds, &roots);
+    worker_handle_send(engine->gateway, &msg, &fds);
 }
 
 void worker_sync_all(const struct engine *engine, struct worker_handle *worker)
@@ -367,6 +376,8 @@ void worker_sync_all(const struct engine *engine, struct worker_handle *worker)
     const bool is_resolver = worker == engine->resolver;
 
     send_set_up(engine, worker);
+    if (!is_resolver && engine->needs_roots)
+        send_roots(engine);
     send_own_addresses(engine, worker);
     send_host_files(engine, worker);
     for (const struct attachment *at = NULL; (at = engine_next(engine, at));) {
@@ -397,6 +408,10 @@ int worker_sync_prepare(struct engine *engine, const struct policy *policy, stru
 {
     int status = keyrings_cover(&engine->keyrings, policy, error);
 
+    if (status == 0 && policy->has_ca && !engine->needs_roots) {
+        engine->needs_roots = true;
+        send_roots(engine);
+    }
     if (status < 0 || !policy->has_gateway || worker_handle_status(engine->gateway).is_wanted)
         return status;
     status = worker_handle_start(engine->gateway, error);

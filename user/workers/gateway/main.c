@@ -72,7 +72,7 @@ static void *gateway_open(struct worker_ctx *worker)
                                         .pipe = {-1, -1}};
     gateway->tick = loop_every(worker->loop, NS_PER_SECOND, on_tick, gateway);
     gateway->ctx.upstream = upstream_new(worker->loop);
-    if (gateway->tick && gateway->ctx.upstream && tls_contexts_open(&gateway->ctx.contexts) == 0 &&
+    if (gateway->tick && gateway->ctx.upstream && tls_read_settings() == 0 &&
         (!worker->is_relayed || relay_open_pipe(&gateway->ctx) == 0))
         return gateway;
     gateway_close(gateway);
@@ -198,10 +198,6 @@ static int remove_listeners(struct gateway *gateway, const struct msg_listeners 
 
 static int set_up(struct gateway_ctx *ctx, const struct msg_set_up *msg, struct channel_fds *fds)
 {
-    const int status = channel_unpack(fds->items[3], &ctx->contexts.roots);
-
-    if (status < 0)
-        return status;
     EVP_EncodeBlock((uint8_t *)ctx->proxy_credentials, (const uint8_t *)msg->proxy_credentials,
                     (int)strlen(msg->proxy_credentials));
     if (ctx->worker->is_relayed)
@@ -236,6 +232,10 @@ static int handle(void *state, const struct worker_msg *msg, struct channel_fds 
     switch (msg->kind) {
     case MSG_SET_UP:
         return set_up(ctx, &msg->set_up, fds);
+    case MSG_ROOTS:
+        return tls_contexts_open(&ctx->contexts) < 0
+                   ? -ENOMEM
+                   : channel_unpack(fds->items[0], &ctx->contexts.roots);
     case MSG_OWN_ADDRESSES:
     case MSG_DRAIN:
         return 0;

@@ -24,7 +24,8 @@
 
 /* Each names its member of the union, and the descriptors that come with it. */
 enum worker_msg_kind {
-    MSG_SET_UP, /* `set_up`; both approved maps, then held_queries, or passages and the roots */
+    MSG_SET_UP,        /* `set_up`; both approved maps, then held_queries or passages */
+    MSG_ROOTS,         /* the roots, once, and before the first policy that has a CA */
     MSG_OWN_ADDRESSES, /* an array of addresses */
     MSG_POLICY,        /* `policy`; the packed policy, and perhaps its keyring */
     MSG_CANDIDATE,     /* `policy`; a packed policy. The gateway reports what that would end */

@@ -11,6 +11,11 @@
 #include "util/macros.h"
 #include "workers/gateway/base/bounds.h"
 
+enum {
+    MUCH_UNSENT = 64 * 1024 * 1024,
+    SMALL_CHUNK = 8 * 1024,
+};
+
 static void set_option(int fd, int level, int name, int value)
 {
     setsockopt(fd, level, name, &value, sizeof(value));
@@ -27,11 +32,24 @@ static struct bridge_end *other_of(struct bridge_end *end)
     return &end->bridge->ends[end == end->bridge->ends];
 }
 
+/* What a full socket does not take waits in memory, so less is read at once when much waits. */
+static size_t chunk_size(const struct relay_ctx *ctx)
+{
+    return ctx->unsent < MUCH_UNSENT ? RELAY_CHUNK : SMALL_CHUNK;
+}
+
+static void drop_unsent(struct bridge_end *end)
+{
+    if (end->unsent)
+        end->bridge->ctx->unsent -= end->unsent_size;
+    free(take_pointer(&end->unsent));
+}
+
 static void note_broken(struct bridge_end *end)
 {
     end->is_broken = true;
     end->bridge->broken_since = clock_now();
-    free(take_pointer(&end->unsent));
+    drop_unsent(end);
     event_del(end->writable);
     event_del(other_of(end)->readable);
 }
@@ -77,6 +95,7 @@ static bool keep_unsent(struct bridge_end *to, const uint8_t *data, size_t size)
     memcpy(to->unsent, data, size);
     to->unsent_size = size;
     to->sent = 0;
+    to->bridge->ctx->unsent += size;
     return event_del(other_of(to)->readable) == 0 && event_add(to->writable, NULL) == 0;
 }
 
@@ -98,7 +117,7 @@ static bool pass_copied(struct bridge_end *from, bool is_checked)
     struct bridge *bridge = from->bridge;
     struct bridge_end *to = other_of(from);
     uint8_t *data = bridge->ctx->scratch;
-    const ssize_t got = recv(from->fd, data, RELAY_CHUNK, 0);
+    const ssize_t got = recv(from->fd, data, chunk_size(bridge->ctx), 0);
 
     if (got < 0 && errno == EAGAIN)
         return true;
@@ -136,7 +155,7 @@ static void on_readable(int fd, short what, void *context)
     const bool is_checked = from == &bridge->ends[SIDE_CLIENT] && bridge->check.stage != STAGE_NONE;
     const int pipe = bridge->ctx->attachment->gateway->pipe[1];
     const ssize_t got =
-        is_checked ? 0 : splice(fd, NULL, pipe, NULL, RELAY_CHUNK, SPLICE_F_NONBLOCK);
+        is_checked ? 0 : splice(fd, NULL, pipe, NULL, chunk_size(bridge->ctx), SPLICE_F_NONBLOCK);
 
     (void)what;
     if (got < 0 && errno != EAGAIN)
@@ -162,7 +181,7 @@ static void on_writable(int fd, short what, void *context)
     bridge->broken_since = clock_now();
     to->sent = to->unsent_size - note_written(to, send(fd, to->unsent + to->sent, size, 0), size);
     if (!to->is_broken && to->sent == to->unsent_size) {
-        free(take_pointer(&to->unsent));
+        drop_unsent(to);
         event_del(to->writable);
         event_add(other_of(to)->readable, NULL);
     }
@@ -195,7 +214,7 @@ void bridge_release(struct bridge *bridge)
     for (struct bridge_end *end = bridge->ends; end < bridge->ends + 2; end++) {
         loop_cancel(&end->readable);
         loop_cancel(&end->writable);
-        free(take_pointer(&end->unsent));
+        drop_unsent(end);
         release_fd(&end->fd);
     }
 }

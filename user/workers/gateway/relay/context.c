@@ -46,7 +46,6 @@ static bool begin_event(const struct relay_ctx *ctx, const struct passage *passa
                                  .peer = passage_peer(passage),
                                  .outcome = outcome,
                                  .passed = passed};
-    /* To the rules, what `learn` opens is allowed like the rest. */
     return outcome != OUTCOME_ALLOWED || reporter_of(ctx)->report_allowed ||
            ctx->rules.config.report_allowed || log_level() >= LOG_LEVEL_DEBUG;
 }

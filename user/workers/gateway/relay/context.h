@@ -15,6 +15,7 @@ struct relay_ctx {
     struct event_base *loop;
     struct relay_rules rules;
     int packets[2][2]; /* RELAY_PACKETS and RELAY_LOOPBACK_PACKETS, for IPv6 and IPv4 */
+    size_t unsent;     /* bytes that wait in bridges */
     uint8_t scratch[RELAY_CHUNK];
 };
 

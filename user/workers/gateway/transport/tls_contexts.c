@@ -41,6 +41,11 @@ static SSL_CTX *make_context(const SSL_METHOD *method)
     return context;
 }
 
+int tls_read_settings(void)
+{
+    return OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL) ? 0 : -ENOMEM;
+}
+
 int tls_contexts_open(struct tls_contexts *contexts)
 {
     contexts->server = make_context(TLS_server_method());
@@ -105,7 +110,7 @@ static void release_tls(SSL **tls)
 SSL *tls_contexts_accept(const struct tls_contexts *contexts, struct leaves *leaves,
                          const struct host *host)
 {
-    X509 *leaf = leaf_for(contexts, leaves, host);
+    X509 *leaf = contexts->server ? leaf_for(contexts, leaves, host) : NULL;
     CLEANUP(release_tls) SSL *tls = leaf ? SSL_new(contexts->server) : NULL;
 
     if (!tls || !SSL_use_cert_and_key(tls, leaf, contexts->leaf_key, NULL, true))

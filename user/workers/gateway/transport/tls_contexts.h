@@ -20,6 +20,10 @@ struct leaves {
 };
 
 /* It reads OpenSSL's configuration, so it comes before the worker is confined. */
+/* OpenSSL's, while files can still be opened. The rest takes longer, and many runs need none of it.
+ */
+int tls_read_settings(void);
+
 int tls_contexts_open(struct tls_contexts *contexts);
 void tls_contexts_close(struct tls_contexts *contexts);
 
