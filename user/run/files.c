@@ -156,6 +156,15 @@ static void open_step_summary(struct run *run)
         perror("peergate: warning: cannot write to GITHUB_STEP_SUMMARY");
 }
 
+static int check_published(const struct run *run, struct error *error)
+{
+    if (run->options.published.count == 0 || run->consumer.policy->inbound != INBOUND_NONE)
+        return 0;
+    return error_set(error, -EINVAL,
+                     "--publish is of no use: by its mode or its inbound, the policy lets the "
+                     "command answer nobody");
+}
+
 static void hold_warning(void *context, const char *message)
 {
     string_list_add(context, "%s", message);
@@ -182,6 +191,8 @@ static int read_policy(void *context, struct error *error)
                               : load_policy(run, &warnings, &run->consumer, error);
     if (status == 0)
         status = check_dns_server(run, error);
+    if (status == 0)
+        status = check_published(run, error);
     if (status == 0)
         status = run_obey_process(run, error);
     if (status < 0)

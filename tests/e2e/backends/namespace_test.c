@@ -108,8 +108,11 @@ Test(namespace, a_published_port_is_reached_from_the_hosts_loopback_alone)
     assert_status(taken, 125);
     assert_text(taken.err, "peergate: cannot publish port 7001: Address already in use\n");
     assert_contains(AS_BOB(RUN_APART, "--publish=65536", "--", "true").err, "from 1 to 65535");
-    assert_contains(AS_BOB("sh", "-c", "peergate run $(seq -f --publish=%g 7000 7032) -- true").err,
+    assert_contains(AS_BOB("bash", "-c", "peergate run --publish={7000..7032} -- true").err,
                     "at most 32 ports");
+    assert_contains(
+        rootless_shell(ON_NAMESPACE, WEB_POLICY "inbound: none", LIST("--publish=7003"), ":").err,
+        "--publish is of no use");
 }
 
 /* As the page does that an OAuth callback leaves in the browser. */

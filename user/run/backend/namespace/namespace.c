@@ -36,8 +36,8 @@ static const char *namespace_unmet(const struct run_options *options, const stru
     if (options->published.count > 0 && policy->loopback == LOOPBACK_NONE)
         return "loopback: none beside --publish";
     if (options->published.count > 0 && policy->inbound == INBOUND_NONE)
-        return "a ban on inbound connections beside --publish";
-    /* Mode `block` must always be a way to cut a run off. */
+        return "inbound: none beside --publish";
+    /* The rules are made once. Mode `block` closes all that leaves the namespace in any case. */
     if (state.is_open && policy->loopback != state.loopback && !policy_says_block(policy))
         return "a change of loopback";
     return NULL;
