@@ -3,6 +3,7 @@
 #include <seccomp.h>
 #include <signal.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "e2e/support/rootless.h"
 #include "e2e/support/routed.h"
@@ -171,6 +172,21 @@ Test(namespace, the_command_has_no_power_over_its_confinement)
     const struct outcome outcome = process_wait(shell);
     assert_equal(outcome.signal, SIGKILL);
     assert_contains(outcome.err, "hidden paths are no longer watched");
+}
+
+Test(namespace, without_landlock_it_still_cannot_kill_peergate_but_can_kill_its_own)
+{
+    const char *script = format(
+        "for signal in 9 32 33; do kill -$signal $PPID; probe call %d $PPID $PPID $signal; done;"
+        "sleep 600 & kill -9 $!; wait $!; echo $?; probe call %d 0 9",
+        SYS_tgkill, SYS_pidfd_send_signal);
+    const struct outcome outcome = process_run(
+        (struct command){.argv = LIST(RUN_APART, "--preset=web", "--", "sh", "-c", script),
+                         .user = "bob",
+                         .prepare = pretend_no_landlock});
+
+    assert_equal(outcome.signal, 0);
+    assert_text(outcome.out, "EPERM\nEPERM\nEPERM\n137\nENOSYS\n");
 }
 
 Test(namespace, what_appears_later_is_hidden_and_a_sandbox_inside_starts)

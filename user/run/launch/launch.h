@@ -22,6 +22,7 @@ struct launch_plan {
     /* Or NULL. It is called in our process while that is being confined, and must succeed first. */
     int (*meanwhile)(void *context, struct error *error);
     void *context;
+    bool guards_parent; /* see run/launch/kill_guard.h */
     bool offline;
     bool pings;            /* the policy has an endpoint for that */
     struct view_plan view; /* also names the user and the environment */

@@ -5,6 +5,7 @@
 #include "run/backend/namespace/steering.h"
 #include "run/backend/start.h"
 #include "run/launch/descendants.h"
+#include "run/launch/isolate.h"
 
 /* Only making the network shows that it can be made, so the probe does that, and it is kept. */
 static struct {
@@ -115,6 +116,7 @@ static int namespace_launch(struct run *run, struct launch_plan *plan, pid_t *co
         return EXIT_RUN_FAILED;
     state.workload.holds = holds;
     plan->network_namespace = state.network.workloads_namespace;
+    plan->guards_parent = !isolate_closes_abstract_sockets(); /* signals came with those */
     plan->meanwhile = await_workers;
     plan->context = run;
     plan->protect.makes_sockets = false; /* abstract names belong to a network namespace */
