@@ -75,8 +75,8 @@ is *audit* or *allow*.
 
 *--publish* _PORT_
 	Let programs on this host reach the command's server on this TCP port of
-	loopback, which only the back end *namespace* keeps apart. May be repeated,
-	for up to 32 ports.
+	loopback, which the back ends *namespace* and *proxy* keep apart. May be
+	repeated, for up to 32 ports.
 
 *--expose* _PATH_
 	Keep a path visible that would be hidden, or one of the services

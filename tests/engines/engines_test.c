@@ -253,7 +253,11 @@ TEST_IN_BOTH(run_works_inside_a_container_with_dockers_defaults)
     assert_pinned(IN_CONTAINER(""));
     assert_pinned(IN_CONTAINER("--user 1000:1000"));
 
-    /* As root it would change its user. */
-    host_do(IN_CONTAINER("") RUN_INSIDE "/usr/lib/apt/apt-helper download-file http://" WEB_NAME
-                                        "/ /tmp/page");
+    /* As root, apt would change its user. */
+    const char *download = "/usr/lib/apt/apt-helper -o \"APT::System=Debian dpkg interface\" "
+                           "download-file http://" WEB_NAME "/ /tmp/page";
+    host_do(format(IN_CONTAINER("") RUN_INSIDE "sh -c '%s'", download));
+    assert_contains(
+        host_shell(format(IN_CONTAINER("") RUN_INSIDE "sh -c 'unset APT_CONFIG; %s'", download)).err,
+        "setgroups");
 }

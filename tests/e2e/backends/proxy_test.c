@@ -24,6 +24,8 @@ static void deny_as_a_container(void *context)
     MUST(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(unshare), 0));
     MUST(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(pidfd_getfd), 0));
     MUST(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(kcmp), 0));
+    MUST(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(process_vm_readv), 0));
+    MUST(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(process_vm_writev), 0));
     MUST(seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0));
     MUST(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(clone), 1,
                           SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, CLONE_NEWUSER)));
@@ -112,6 +114,7 @@ Test(pinned, its_own_servers_answer_it_and_nobody_else)
 {
     struct workload *inside = start_pinned(POLICY);
     struct workload *outside = start_outside();
+    struct workload *far = WORKLOAD(.unconfined = true, .command.host = LAB_FAR);
 
     assert_answer(inside, "ECONNREFUSED", "tcp 127.0.0.1 %d", ECHO_PORT);
     assert_answer(inside, "ok", "serve tcp 0.0.0.0 %d", ECHO_PORT);
@@ -121,13 +124,18 @@ Test(pinned, its_own_servers_answer_it_and_nobody_else)
     assert_answer(inside, "ok", "tcp ::1 %d", SECOND_PORT);
     cr_assert_not(connects_from_outside("127.0.0.1", ECHO_PORT));
     cr_assert_not(connects_from_outside("::1", SECOND_PORT));
-    assert_answer(WORKLOAD(.unconfined = true, .command.host = LAB_FAR), "ECONNREFUSED",
-                  "tcp %s %d", NEAR_PRIVATE_V4, ECHO_PORT);
+    assert_answer(far, "ECONNREFUSED", "tcp %s %d", NEAR_PRIVATE_V4, ECHO_PORT);
 
     /* The same port, at another address. */
     assert_answer(outside, "ok", "serve tcp 127.0.0.1 %d", SECOND_PORT);
     cr_assert(connects_from_outside("127.0.0.1", SECOND_PORT));
     assert_answer(inside, "EPERM", "tcp 127.0.0.1 %d", SECOND_PORT);
+
+    inside = ROOTLESS(ON_PROXY, .policy = POLICY, .flags = LIST("--publish", "7002"));
+    assert_answer(inside, "ok", "serve tcp 0.0.0.0 7002");
+    assert_answer(inside, "ok", "tcp 127.0.0.1 7002");
+    assert_answer(outside, "ok", "tcp 127.0.0.1 7002");
+    assert_answer(far, "ECONNREFUSED", "tcp %s 7002", NEAR_PRIVATE_V4);
 
     inside = start_pinned(POLICY "loopback: none\n");
     assert_answer(inside, "ok", "serve tcp 127.0.0.2 %d", SECOND_PORT);

@@ -120,31 +120,47 @@ bool caller_is_waiting(const struct caller *caller)
            0;
 }
 
-int caller_read(const struct caller *caller, uint64_t address, void *out, size_t size)
+/* The file belongs to one image of the process, so it cannot be kept. */
+static ssize_t copy_by_file(const struct caller *caller, uint64_t address, struct iovec ours,
+                            bool writes)
+{
+    AUTO_CLOSE int memory = openat(caller->proc, "mem", (writes ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+
+    if (memory < 0)
+        return last_error();
+    return writes ? pwritev(memory, &ours, 1, (off_t)address)
+                  : preadv(memory, &ours, 1, (off_t)address);
+}
+
+static int copy(const struct caller *caller, uint64_t address, struct iovec ours, bool writes)
 {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): it points into another process. */
-    const struct iovec theirs = {(void *)(uintptr_t)address, size};
-    const ssize_t got =
-        process_vm_readv(caller->thread, &(struct iovec){out, size}, 1, &theirs, 1, 0);
+    const struct iovec theirs = {(void *)(uintptr_t)address, ours.iov_len};
 
-    if (got < 0)
+    if (caller->is_read_by_file)
+        return copy_by_file(caller, address, ours, writes) == (ssize_t)ours.iov_len ? 0 : -EFAULT;
+
+    const ssize_t done =
+        (writes ? process_vm_writev : process_vm_readv)(caller->thread, &ours, 1, &theirs, 1, 0);
+    if (done < 0)
         return last_error();
-    return (size_t)got == size ? 0 : -EFAULT;
+    return (size_t)done == ours.iov_len ? 0 : -EFAULT;
+}
+
+int caller_read(const struct caller *caller, uint64_t address, void *out, size_t size)
+{
+    return copy(caller, address, (struct iovec){out, size}, false);
+}
+
+int caller_write_traced(const struct caller *caller, uint64_t address, const void *data,
+                        size_t size)
+{
+    return copy(caller, address, (struct iovec){(void *)data, size}, true);
 }
 
 int caller_write(const struct caller *caller, uint64_t address, const void *data, size_t size)
 {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it points into another process. */
-    const struct iovec theirs = {(void *)(uintptr_t)address, size};
-
-    if (!caller_is_waiting(caller))
-        return -ESRCH;
-
-    const ssize_t put =
-        process_vm_writev(caller->thread, &(struct iovec){(void *)data, size}, 1, &theirs, 1, 0);
-    if (put < 0)
-        return last_error();
-    return (size_t)put == size ? 0 : -EFAULT;
+    return caller_is_waiting(caller) ? caller_write_traced(caller, address, data, size) : -ESRCH;
 }
 
 int caller_read_text(const struct caller *caller, uint64_t address, char *out, size_t size)

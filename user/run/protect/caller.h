@@ -25,7 +25,8 @@ struct credentials {
 
 struct caller {
     int listener;
-    uint64_t id; /* of the notification */
+    bool is_read_by_file; /* a container's filter may refuse process_vm_readv() */
+    uint64_t id;          /* of the notification */
     pid_t thread;
     int proc;   /* its directory there */
     int status; /* that file of it */
@@ -52,6 +53,10 @@ bool caller_is_waiting(const struct caller *caller);
 
 int caller_read(const struct caller *caller, uint64_t address, void *out, size_t size);
 int caller_write(const struct caller *caller, uint64_t address, const void *data, size_t size);
+
+/* For one whose call has been answered, and that we hold as its tracer. */
+int caller_write_traced(const struct caller *caller, uint64_t address, const void *data,
+                        size_t size);
 
 /* A text that does not fit is -ENAMETOOLONG. */
 int caller_read_text(const struct caller *caller, uint64_t address, char *out, size_t size);

@@ -116,11 +116,9 @@ static int receive_at(const struct tracee *tracee, int socket, long address)
     struct letter letter = {
         .header = {.msg_control = (char *)address + offsetof(struct letter, control),
                    .msg_controllen = sizeof(letter.control)}};
-    const struct iovec ours = {&letter, sizeof(letter)};
-    const struct iovec theirs = {(void *)address, sizeof(letter)};
     int fd;
 
-    if (process_vm_writev(tracee->caller->thread, &ours, 1, &theirs, 1, 0) < 0 ||
+    if (caller_write_traced(tracee->caller, (uint64_t)address, &letter, sizeof(letter)) < 0 ||
         CALL(tracee, recvmsg, socket, address, MSG_CMSG_CLOEXEC | MSG_DONTWAIT) < 0 ||
         caller_read(tracee->caller, (uint64_t)address, &letter, sizeof(letter)) < 0)
         return -ENOSYS;

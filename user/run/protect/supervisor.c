@@ -190,6 +190,7 @@ _Noreturn void supervisor_run(const struct protect_plan *plan, int channel, int 
         if (plan->pinning)
             plan->pinning->pin = pin;
         request.caller.listener = fds.items[0];
+        request.caller.is_read_by_file = plan->pinning != NULL;
         serve_all(&request, family);
     }
     _exit(EXIT_SUCCESS);

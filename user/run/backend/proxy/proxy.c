@@ -45,6 +45,8 @@ static const char *proxy_unmet(const struct run_options *options, const struct p
             return "protocol: udp";
     if (policy->inbound == INBOUND_ALL)
         return "inbound: all";
+    if (options->published.count > 0 && policy->inbound == INBOUND_NONE)
+        return "inbound: none beside --publish";
     return policy->files.is_enforced ? "filesystem_policy" : NULL;
 }
 
@@ -137,6 +139,7 @@ static int proxy_launch(struct run *run, struct launch_plan *plan, pid_t *comman
                         struct error *error)
 {
     struct proxy_state *state = run->backend_state;
+    const struct array *published = &run->options.published;
 
     if (complete_variables(run, &state->pinning.pin) < 0) {
         error_system(error, -ENOMEM, "cannot prepare the command's environment");
@@ -144,6 +147,10 @@ static int proxy_launch(struct run *run, struct launch_plan *plan, pid_t *comman
     }
     if (proxy_files_complete(&state->files, run, error) < 0 || descendants_adopt(error) < 0)
         return EXIT_RUN_FAILED;
+    _Static_assert((int)MAX_OPEN_PORTS == MAX_PUBLISHED_PORTS, "each has its place");
+    for (size_t i = 0; i < MAX_OPEN_PORTS; i++)
+        state->pinning.pin.open_ports[i] =
+            i < published->count ? ((const uint16_t *)published->items)[i] : 0;
     state->pinning.hidden = &state->files.hidden;
     state->pinning.exposed = &state->files.exposed;
     state->pinning.closed = &run->covers.hidden;

@@ -113,6 +113,14 @@ static int dial_signed(struct request *request, const struct held_socket *socket
     return status < 0 ? status : dial_ip(request, socket, address, port);
 }
 
+static bool is_open(const struct pin *pin, uint16_t port)
+{
+    for (size_t i = 0; port != 0 && i < MAX_OPEN_PORTS; i++)
+        if (pin->open_ports[i] == port)
+            return true;
+    return false;
+}
+
 static int connect_tcp(struct request *request, const struct subject *subject)
 {
     const uint16_t *ports = request->pinning->pin.ports;
@@ -137,9 +145,10 @@ static int connect_tcp(struct request *request, const struct subject *subject)
     if (owner != OWNER_WORKLOAD)
         return owner == OWNER_NOBODY ? -ECONNREFUSED : refuse_peer(request, &peer);
     peer.kind = REPORT_OWN_LISTENER;
-    return report_ask(request->reports, &peer)
-               ? dial_signed(request, socket, &peer.address, peer.port)
-               : -EPERM;
+    if (!report_ask(request->reports, &peer))
+        return -EPERM;
+    return (is_open(&request->pinning->pin, peer.port) ? dial_ip : dial_signed)(
+        request, socket, &peer.address, peer.port);
 }
 
 int serve_connect(struct request *request)
@@ -201,6 +210,19 @@ int serve_bind(struct request *request)
     return try_bind(request);
 }
 
+static int prepare_tcp_listener(const struct pin *pin, const struct held_socket *socket)
+{
+    union socket_address local;
+
+    if (getsockname(socket->fd, &local.any, &(socklen_t){sizeof(local)}) < 0)
+        return last_error();
+
+    const int status = is_open(pin, sockaddr_port(&local))
+                           ? 0
+                           : signing_require(socket->fd, socket->family, &pin->key);
+    return status < 0 ? status : listeners_add_own(socket->fd);
+}
+
 int serve_listen(struct request *request)
 {
     struct subject subject = {0};
@@ -210,9 +232,8 @@ int serve_listen(struct request *request)
         return status < 0 || !is_udp(&subject) ? status : -EOPNOTSUPP;
 
     const struct held_socket *socket = subject.held;
-    if (is_stream(&subject) && socket->family != AF_UNIX &&
-        (status = signing_require(socket->fd, socket->family, &request->pinning->pin.key)) == 0)
-        status = listeners_add_own(socket->fd);
+    if (socket->family == AF_INET || socket->family == AF_INET6)
+        status = prepare_tcp_listener(&request->pinning->pin, socket);
     if (status == 0 && listen(socket->fd, (int)request->call.number) < 0)
         status = last_error();
     if (status == 0)

@@ -12,7 +12,8 @@
 #include "util/list.h"
 
 enum {
-    LOOPBACK_INDEX = 1 /* in every network namespace */
+    LOOPBACK_INDEX = 1, /* in every network namespace */
+    MAX_OPEN_PORTS = 32,
 };
 
 /* peergate's listeners on 127.0.0.1. All but the first want signatures, which are slow. */
@@ -28,7 +29,8 @@ struct pin {
     pid_t command; /* the supervisor's child */
     uint16_t ports[DOOR_COUNT];
     struct signing_key key;
-    uint64_t name_space; /* sets the workload's abstract names apart */
+    uint16_t open_ports[MAX_OPEN_PORTS]; /* on which the host may call the workload; or 0 */
+    uint64_t name_space;                 /* sets the workload's abstract names apart */
 };
 
 struct pinning {
