@@ -79,7 +79,7 @@ static int open_as(const struct datapath *datapath, const struct datapath_sizes 
         status = made->remote ? ask(made, REMOTE_TRACK)
                               : load(datapath, sizes, is_for_user, &made->loaded);
     }
-    if (status == 0 && is_for_user)
+    if (status == 0 && is_for_user && made->loaded)
         status = hold_links(made);
     if (status == 0) {
         *tracker = made;
