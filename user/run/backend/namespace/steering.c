@@ -202,7 +202,7 @@ int steering_take_all(int netfilter)
     struct rules rules = {0};
 
     begin(&rules, true);
-    for (size_t i = 0; i < sizeof(protocols); i++) {
+    for (size_t i = 0; i < COUNT_OF(protocols); i++) {
         start_rule(&rules);
         match_protocol(&rules, protocols[i]);
         match_port(&rules, NFT_CMP_NEQ, DNS_PORT);
@@ -233,10 +233,10 @@ static void take_loopback(struct rules *rules)
 {
     static const uint8_t families[] = {NFPROTO_IPV4, NFPROTO_IPV6};
 
-    for (size_t i = 0; i < sizeof(protocols) * sizeof(families); i++) {
+    for (size_t i = 0; i < COUNT_OF(protocols) * COUNT_OF(families); i++) {
         start_rule(rules);
-        match_opening_on_loopback(rules, protocols[i / sizeof(families)]);
-        match_loopback_addresses(rules, families[i % sizeof(families)]);
+        match_opening_on_loopback(rules, protocols[i / COUNT_OF(families)]);
+        match_loopback_addresses(rules, families[i % COUNT_OF(families)]);
         set_mark(rules, RELAY_FOR_HOST_MARK);
         then_hand_to_relay(rules);
     }
@@ -263,7 +263,7 @@ int steering_take_vacant_ports(int netfilter)
 
     begin(&rules, true);
     take_loopback(&rules);
-    for (size_t i = 0; i < sizeof(protocols); i++) {
+    for (size_t i = 0; i < COUNT_OF(protocols); i++) {
         start_rule(&rules);
         match_opening_on_loopback(&rules, protocols[i]);
         EXPRESSION(&rules, "socket", REGISTER(NFTA_SOCKET_DREG),
@@ -280,7 +280,7 @@ int steering_take_own_ports(int netfilter)
     struct rules rules = {0};
 
     begin(&rules, false);
-    for (size_t i = 0; i < sizeof(protocols); i++) {
+    for (size_t i = 0; i < COUNT_OF(protocols); i++) {
         start_rule(&rules);
         match_opening_on_loopback(&rules, protocols[i]);
         then(&rules, NF_DROP); /* from or to the address of its link */
