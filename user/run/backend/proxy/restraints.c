@@ -108,8 +108,8 @@ int restraints_enter_shared(struct error *error)
 
 int restraints_enter_own(bool offline, struct error *error)
 {
-    if (isolate_by_landlock(true, error) < 0 || privileges_filter_calls(offline, error) < 0 ||
-        privileges_keep_from_limits(error) < 0)
+    if (privileges_leave_profile(error) < 0 || isolate_by_landlock(true, error) < 0 ||
+        privileges_filter_calls(offline, error) < 0 || privileges_keep_from_limits(error) < 0)
         return -EPERM;
 
     const int status = filter_calls();
