@@ -21,6 +21,7 @@
 #define ECHO_PORT      7000
 #define ECHO_PORT_TEXT "7000"
 
+void bench_backends(void);
 void bench_binaries(void);
 void bench_connect(void);
 void bench_dns(void);
@@ -40,6 +41,7 @@ void workload_hold(void);
 void workload_idle(void);
 void workload_request(void);
 void workload_script(void);
+void workload_start(void);
 
 /* A benchmark that cannot measure ends the program. */
 _Noreturn void die(const char *format, ...) PRINTF_LIKE(1);

@@ -4,7 +4,7 @@
 #include "bench.h"
 
 enum {
-    CANDIDATES_MAX = 4
+    CANDIDATES_MAX = 5
 };
 
 struct candidate {
