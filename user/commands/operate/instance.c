@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #include "control/runs.h"
 #include "datapath/cgroup.h"
@@ -42,6 +43,13 @@ int instance_choose(const struct operate_options *options, json_t **card, struct
     const int status = runs_find(options->run, card, error);
     if (status == -ECONNREFUSED && !options->run && (geteuid() == 0 || !options->prefers_run))
         return 0;
+    /* Without a cgroup to tell by, this is the only sign of being inside a run. */
+    if (status == -ECONNREFUSED && prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) > 0) {
+        const struct error cause = *error;
+
+        error_set(error, 0, "%s; from inside one, try peergate why, or peergate request",
+                  cause.text);
+    }
     return status;
 }
 
