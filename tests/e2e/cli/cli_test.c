@@ -92,10 +92,10 @@ static void cover(void *path)
 
 static struct outcome run_without(const char *path)
 {
-    return process_run(
-        (struct command){.argv = LIST("peergate", "run", "--preset=web", "--", "touch", "started"),
-                         .prepare = cover,
-                         .context = (void *)path});
+    return process_run((struct command){
+        .argv = LIST("peergate", "run", "--backend=kernel", "--preset=web", "touch", "started"),
+        .prepare = cover,
+        .context = (void *)path});
 }
 
 Test(cli, one_line_says_what_the_machine_lacks)

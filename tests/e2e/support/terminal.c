@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <pwd.h>
 #include <sys/ioctl.h>
 
 static void take_terminal(void *context)
@@ -25,7 +26,7 @@ struct terminal *terminal_open(const char *user, const char *const *argv)
 
     terminal->master = MUST(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
     MUST(unlockpt(terminal->master));
-    MUST(chown(ptsname(terminal->master), user ? LAB_ALICE : 0, 0));
+    MUST(chown(ptsname(terminal->master), user ? getpwnam(user)->pw_uid : 0, 0));
     terminal_resize(terminal, 24, 200);
     terminal->process = process_start((struct command){.argv = argv,
                                                        .env = LIST("PS1=ready> ", "TERM=dumb"),

@@ -11,7 +11,7 @@ struct terminal {
     size_t seen;
 };
 
-/* `user` is "alice", or NULL for root. */
+/* `user` is one of the lab's, or NULL for root. */
 struct terminal *terminal_open(const char *user, const char *const *argv);
 void terminal_resize(const struct terminal *terminal, unsigned short rows, unsigned short columns);
 void terminal_type(const struct terminal *terminal, const char *keys);

@@ -1,4 +1,6 @@
 /* Commands that talk to an echo server. */
+#include <string.h>
+
 #include "lab/probe/probe.h"
 
 enum {
@@ -36,6 +38,17 @@ PROBE_COMMAND(sendto, "ADDRESS PORT")
     AUTO_CLOSE int fd = probe_socket(&peer, SOCK_DGRAM);
 
     return fd < 0 ? fd : probe_echo(fd, &peer);
+}
+
+/* The same, and it waits for no answer. */
+PROBE_COMMAND(post, "ADDRESS PORT")
+{
+    const struct endpoint peer = probe_endpoint(arguments[0], arguments[1]);
+    AUTO_CLOSE int fd = probe_socket(&peer, SOCK_DGRAM);
+
+    if (fd < 0)
+        return fd;
+    return sendto(fd, "probe", strlen("probe"), 0, &peer.any, peer.size) < 0 ? last_error() : 0;
 }
 
 /* Connects and sends nothing, so the peer need not echo. */
