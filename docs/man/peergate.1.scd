@@ -14,8 +14,8 @@ peergate answers the DNS queries of a cgroup, and approves the addresses of the
 names that its policy allows. eBPF programs refuse every other connection with
 EPERM. The workload needs no change and no proxy settings.
 
-Every command takes *--help*, and *peergate --version* prints the version. Those
-that confine a workload, or ask the daemon, need root. See
+Every command takes *--help*, and *peergate --version* prints the version. The daemon,
+and the commands that ask it, need root; *run* and *learn* do not. See
 *peergate-policy*(5) for policies.
 
 # OPTIONS
@@ -29,8 +29,11 @@ that confine a workload, or ask the daemon, need root. See
 
 ## run [OPTION]... -- COMMAND [ARGUMENT]...
 
-Runs the command in a new enforced cgroup, and then sums up what was denied. It
-needs no daemon, and goes through *sudo*(8) by itself. It first prints those of
+Runs the command confined, and then sums up what was denied. It takes the first
+back end that works here and can enforce the whole policy: *kernel* as root,
+through the package's daemon, or through a *sudo*(8) that needs no password; then
+*namespace*; then *proxy*. Failing those, it lets sudo ask for the password on a
+terminal, or exits with 125. It first prints those of
 *check*'s warnings that weaken the policy. Under *policy_proxy*, it removes
 the command's proxy variables, unless an endpoint lists their proxy or the mode
 is *audit* or *allow*.
@@ -418,7 +421,8 @@ As for *status*: *--run*, *--json*.
 
 ## doctor [OPTION]...
 
-Checks the kernel, and reports what the attachments cannot cover.
+Checks the kernel, says which back ends *run* can use, and reports what the
+attachments cannot cover.
 
 As for *status*: *--run*, *--json*.
 
@@ -463,6 +467,9 @@ _/var/log/peergate/events.log_
 
 _/run/peergate_, _/sys/fs/bpf/peergate_
 	Control sockets, and pinned maps.
+
+_/run/user/UID/peergate_, or else _/tmp/.peergate-UID_
+	The control sockets of a user's runs without root.
 
 _~/.local/state/peergate/trusted_
 	The policies that *trust* has accepted.
