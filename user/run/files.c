@@ -8,6 +8,7 @@
 #include "pki/roots.h"
 #include "policy/eval/evaluate.h"
 #include "policy/lint/lint.h"
+#include "policy/load/pack.h"
 #include "policy/load/project.h"
 #include "proto/json/value.h"
 #include "run/paths.h"
@@ -238,13 +239,45 @@ int run_read_policy(struct run *run, struct error *error)
     return status < 0 ? status : account_act_as(&run->invoker, read_policy, run, error);
 }
 
+static int refill(const struct policy_file *file, struct error *error)
+{
+    struct stat found;
+
+    if (!file->path || stat(file->path, &found) < 0 || !S_ISFIFO(found.st_mode))
+        return 0;
+
+    /* Nobody reads yet, so all of it must fit. */
+    AUTO_CLOSE int fd = open(file->path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 || fcntl(fd, F_SETPIPE_SZ, (int)file->size) < 0 ||
+        file_write_all(fd, file->text, file->size) < 0)
+        return error_set(error, -ESPIPE,
+                         "this takes sudo, and the pipe %s cannot be read again; use a file",
+                         file->path);
+    return 0;
+}
+
+int run_refill_pipes(const struct run *run, struct error *error)
+{
+    CLEANUP(unpacked_source_release) struct unpacked_source unpacked = {0};
+    const struct policy_source *source = &unpacked.source;
+
+    if (policy_unpack(&run->consumer.packed, &unpacked) < 0)
+        return error_system(error, -ENOMEM, "cannot go through sudo");
+
+    int status =
+        refill(&(struct policy_file){source->path, source->text, source->text_size}, error);
+    for (size_t i = 0; status == 0 && i < source->others.count; i++)
+        status = refill(&source->others.items[i], error);
+    return status;
+}
+
 const char *run_unmet_key(const struct run *run, const struct backend *backend,
                           const struct policy *policy)
 {
     if (!backend->changes_user && (run->user->uid != geteuid() || run->user->gid != getegid())) {
         if (run->options.user)
             return "--user";
-        return run->user == &run->invoker ? "the change to the user behind sudo" : "process";
+        return run->user == &run->invoker ? KEY_BEHIND_SUDO : "process";
     }
     return backend->unmet ? backend->unmet(&run->options, policy) : NULL;
 }

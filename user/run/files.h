@@ -12,6 +12,11 @@ int run_check_baseline(struct error *error);
 /* Finds the users, and loads the policy. That changes nothing, and its warnings are held back. */
 int run_read_policy(struct run *run, struct error *error);
 
+/* Puts back what that has read from pipes, for a peergate behind sudo to read. */
+int run_refill_pipes(const struct run *run, struct error *error);
+
+#define KEY_BEHIND_SUDO "the change to the user behind sudo"
+
 /* The first key or option that this back end could not enforce for the run, or NULL. */
 const char *run_unmet_key(const struct run *run, const struct backend *backend,
                           const struct policy *policy);

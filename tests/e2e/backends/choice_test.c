@@ -76,6 +76,14 @@ Test(choice, the_first_that_works_is_taken)
     assert_taken(FETCH_AS("bob", FOR_CURL), "kernel, through the daemon");
     assert_taken(fetch((struct command){.user = "alice"}, PLAIN, LIST("--user", "bob")),
                  "kernel, through sudo");
+
+    /* By then, it has been read once. */
+    assert_taken(
+        process_run((struct command){
+            .argv = LIST("bash", "-c",
+                         "peergate run -v --user bob -p <(cat p.yaml) curl -sS http://" WEB_NAME),
+            .user = "alice"}),
+        "kernel, through sudo");
 }
 
 Test(choice, what_none_can_enforce_is_named_or_goes_to_sudo_on_a_terminal)

@@ -82,6 +82,19 @@ TEST_ON_EACH(only_what_the_policy_allows_arrives)
     assert_contains(outcome.err, "or run with --allow " WEB_NAME ":444");
 }
 
+TEST_ON_EACH(what_is_learned_is_allowed_and_why_explains_the_rest)
+{
+    assert_contains(
+        rootless_shell(backend, WEB_POLICY, NULL, CURL "http://" OTHER_NAME "; peergate why").out,
+        "peergate allow " OTHER_NAME);
+    assert_status(AS_BOB("peergate", "learn", "--backend", rootless_name(backend), "-o",
+                         "learned.yaml", "--", "curl", "-fsS", "http://" OTHER_NAME),
+                  0);
+    assert_text(
+        rootless_shell(backend, lab_read("learned.yaml"), NULL, CURL "http://" OTHER_NAME).out,
+        LAB_PAGE);
+}
+
 TEST_ON_EACH(no_side_door_leads_out)
 {
     static const struct {

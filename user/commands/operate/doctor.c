@@ -6,6 +6,7 @@
 #include "datapath/connections.h"
 #include "datapath/pins.h"
 #include "datapath/support.h"
+#include "run/backend/kernel/served.h"
 #include "run/backend/table.h"
 #include "run/launch/isolate.h"
 #include "util/text.h"
@@ -72,7 +73,7 @@ static bool list_backends(json_t *findings)
         struct error why;
         struct error finding;
 
-        if (backend == &sudo_backend && geteuid() == 0)
+        if ((backend == &sudo_backend || backend == &served_backend) && geteuid() == 0)
             continue;
 
         const bool works = backend->probe(&why) == 0;

@@ -30,18 +30,6 @@ static void pass_over(struct choice *choice, const struct backend *backend, cons
     string_list_add(&choice->obstacles, "%s: %s", backend_title(backend), why);
 }
 
-/* It cannot be read a second time, behind sudo. */
-static bool has_drained_a_pipe(const struct run *run)
-{
-    const char *const *paths = run->options.policies.items;
-    struct stat file;
-
-    for (size_t i = 0; run->consumer.policy && i < run->options.policies.count; i++)
-        if (stat(paths[i], &file) == 0 && S_ISFIFO(file.st_mode))
-            return true;
-    return false;
-}
-
 static bool takes_sudo(struct choice *choice)
 {
     struct error why;
@@ -50,11 +38,9 @@ static bool takes_sudo(struct choice *choice)
         return false;
     if (sudo_probe_reach(&why) == 0) {
         choice->is_sudo_open = true;
-        if (!has_drained_a_pipe(choice->run) && sudo_probe_silent(&why) == 0)
+        if (sudo_probe_silent(&why) == 0)
             return true;
     }
-    if (choice->is_sudo_open && has_drained_a_pipe(choice->run))
-        error_set(&why, 0, "the policy came from a pipe, and has been read");
     pass_over(choice, &sudo_backend, why.text);
     return false;
 }
@@ -92,17 +78,31 @@ static bool can_ask_for_password(const struct choice *choice)
 {
     AUTO_CLOSE int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
-    return choice->is_sudo_open && !has_drained_a_pipe(choice->run) &&
-           (terminal >= 0 || getenv("SUDO_ASKPASS"));
+    return choice->is_sudo_open && (terminal >= 0 || getenv("SUDO_ASKPASS"));
 }
 
 static int go_through_sudo(const struct choice *choice, bool asks, int argc, char **argv,
                            struct error *error)
 {
+    const int status = choice->run->consumer.policy ? run_refill_pipes(choice->run, error) : 0;
+
+    if (status < 0)
+        return status;
     if (asks && choice->key)
         fprintf(stderr, "peergate: %s takes root, so this goes through sudo\n", choice->key);
     log_info("back end %s is taken", backend_title(&sudo_backend));
     return sudo_elevate(argc, argv, error);
+}
+
+static const char *way_out(const struct choice *choice)
+{
+    const struct run *run = choice->run;
+
+    if (run->options.backend && strcmp(run->options.backend, sudo_backend.name) != 0)
+        return "leave out --backend";
+    if (choice->key && strcmp(choice->key, KEY_BEHIND_SUDO) == 0)
+        return "start it without sudo";
+    return choice->is_sudo_open ? "start it with sudo" : "start it as root on the host";
 }
 
 static int refuse(const struct choice *choice, struct error *error)
@@ -111,15 +111,10 @@ static int refuse(const struct choice *choice, struct error *error)
         return error_set(error, -ENOTSUP, "%s", choice->obstacles.items[0]);
     for (size_t i = 0; i < choice->obstacles.count; i++)
         text_print_line(stderr, "peergate: ", choice->obstacles.items[i]);
-
-    const char *wanted = choice->run->options.backend;
-    const char *way_out = wanted && strcmp(wanted, sudo_backend.name) != 0 ? "leave out --backend"
-                          : choice->is_sudo_open                           ? "start it with sudo"
-                                                 : "start it as root on the host";
     if (choice->key)
-        return error_set(error, -ENOTSUP, "nothing here can enforce %s; do without that, or %s",
-                         choice->key, way_out);
-    return error_set(error, -ENOTSUP, "nothing here can confine the command; %s", way_out);
+        return error_set(error, -ENOTSUP, "nothing here can enforce %s; %s", choice->key,
+                         way_out(choice));
+    return error_set(error, -ENOTSUP, "nothing here can confine the command; %s", way_out(choice));
 }
 
 int backend_choose(struct run *run, int argc, char **argv, struct error *error)
