@@ -258,6 +258,7 @@ TEST_IN_BOTH(run_works_inside_a_container_with_dockers_defaults)
                            "download-file http://" WEB_NAME "/ /tmp/page";
     host_do(format(IN_CONTAINER("") RUN_INSIDE "sh -c '%s'", download));
     assert_contains(
-        host_shell(format(IN_CONTAINER("") RUN_INSIDE "sh -c 'unset APT_CONFIG; %s'", download)).err,
+        host_shell(format(IN_CONTAINER("") RUN_INSIDE "sh -c 'unset APT_CONFIG; %s'", download))
+            .err,
         "setgroups");
 }

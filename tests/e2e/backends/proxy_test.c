@@ -227,6 +227,18 @@ Test(pinned, hidden_files_are_out_of_reach_by_any_name)
     assert_contains(refused.err, "cannot enforce hide");
 }
 
+Test(pinned, a_landlock_sandbox_of_its_own_holds)
+{
+    struct workload *inside = start_pinned(POLICY);
+    const char *script = lab_write("script", "echo >open/in; echo >out; true\n");
+
+    assert_status(AS_BOB("mkdir", "open"), 0);
+    assert_answer(inside, "ok", "landlocked open %s", script);
+    cr_assert(lab_exists("open/in"));
+    cr_assert_not(lab_exists("out"));
+    assert_answer(inside, "ok", "write open/in text");
+}
+
 Test(pinned, the_port_stays_taken_when_peergate_is_killed)
 {
     struct workload *inside = start_pinned(POLICY);

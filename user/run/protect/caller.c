@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "util/file.h"
@@ -190,6 +191,14 @@ int caller_find_fd(const struct caller *caller, int fd)
     if (found < 0)
         return errno == ENOENT ? -EBADF : last_error();
     return found;
+}
+
+int caller_copy_fd(const struct caller *caller, int fd)
+{
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, caller->processes[0], 0);
+    const int copy = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+
+    return copy < 0 ? last_error() : copy;
 }
 
 dev_t caller_terminal(int proc)

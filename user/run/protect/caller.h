@@ -64,6 +64,9 @@ int caller_read_text(const struct caller *caller, uint64_t address, char *out, s
 /* An O_PATH descriptor for one of its descriptors, or for AT_FDCWD. */
 int caller_find_fd(const struct caller *caller, int fd);
 
+/* A copy of one of its descriptors. */
+int caller_copy_fd(const struct caller *caller, int fd);
+
 /* The device of its controlling terminal, or 0. `proc` is a process's directory. */
 dev_t caller_terminal(int proc);
 

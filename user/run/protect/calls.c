@@ -81,6 +81,7 @@ static const struct variant {
     {"bind", "dvn", OPERATION_BIND, 0},
     {"listen", "dn", OPERATION_LISTEN, 0},
     {"sendto", "dnnfvn", OPERATION_SENDTO, 0},
+    {"landlock_create_ruleset", "vnf", OPERATION_RULESET, 0},
 };
 
 /* The ABIs in which a program can call this kernel, followed by 0. */
@@ -124,12 +125,14 @@ static int stop_socket_call(scmp_filter_ctx filter, const struct variant *varian
     return status < 0 ? status : stop_when(filter, variant, UINT32_MAX, SIOCGIFNAME);
 }
 
-static int stop_network_call(scmp_filter_ctx filter, const struct variant *variant)
+static int stop_pinned_call(scmp_filter_ctx filter, const struct variant *variant)
 {
     const int number = seccomp_syscall_resolve_name(variant->name);
 
     if (variant->operation == OPERATION_SOCKETPAIR)
         return stop_socket_call(filter, variant);
+    if (variant->operation == OPERATION_RULESET)
+        return stop_when(filter, variant, UINT32_MAX, 0);
     if (variant->operation == OPERATION_SENDTO)
         return seccomp_rule_add(filter, SCMP_ACT_NOTIFY, number, 1, SCMP_A4(SCMP_CMP_NE, 0));
     return variant->operation == OPERATION_INTERFACE
@@ -198,8 +201,8 @@ static int write_rules(int program, struct interception wanted)
     for (size_t i = 0; status == 0 && i < COUNT_OF(variants); i++)
         if (variants[i].operation < OPERATION_SOCKET)
             status = stop_variant(filter, &variants[i], wanted.reading);
-        else if (wanted.network)
-            status = stop_network_call(filter, &variants[i]);
+        else if (wanted.pinned)
+            status = stop_pinned_call(filter, &variants[i]);
         else if (wanted.unix_sockets)
             status = stop_socket_call(filter, &variants[i]);
     if (status == 0)

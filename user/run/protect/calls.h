@@ -25,11 +25,12 @@ enum operation {
     OPERATION_SOCKET,
     OPERATION_SOCKETPAIR,
     OPERATION_INTERFACE,
-    /* For run/protect/pinned/network.h. */
+    /* For run/protect/pinned. */
     OPERATION_CONNECT,
     OPERATION_BIND,
     OPERATION_LISTEN,
     OPERATION_SENDTO,
+    OPERATION_RULESET,
 };
 
 /* One call, whichever of its variants and ABIs was used. Addresses are in the caller's memory. */
@@ -53,7 +54,7 @@ struct call {
 /* Beyond the calls that change files. */
 struct interception {
     bool unix_sockets; /* see run/protect/sockets.h */
-    bool network;      /* see run/protect/pinned/pinning.h */
+    bool pinned;       /* see run/protect/pinned/pinning.h */
     bool reading;      /* every open() */
 };
 

@@ -136,10 +136,9 @@ static int take_mark(const struct caller *caller, struct domain *domain)
 
 int domains_add(const struct caller *caller, int ruleset)
 {
-    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, caller->processes[0], 0);
-    AUTO_CLOSE int copy = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, ruleset, 0);
+    AUTO_CLOSE int copy = ruleset;
     struct domain *outer = NULL;
-    int status = copy < 0 ? last_error() : domains_find(caller, &outer);
+    int status = domains_find(caller, &outer);
 
     if (status < 0 || !caller_is_waiting(caller))
         return status < 0 ? status : -ESRCH;

@@ -11,7 +11,7 @@
 
 struct domain;
 
-/* Answers landlock_restrict_self() for the caller's descriptor `ruleset`. */
+/* Answers landlock_restrict_self() for a copy of the caller's ruleset, which it takes over. */
 int domains_add(const struct caller *caller, int ruleset);
 
 /* Gives NULL for a caller in no domain but ours. */

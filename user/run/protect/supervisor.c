@@ -13,6 +13,7 @@
 #include "run/protect/pinned/family.h"
 #include "run/protect/pinned/making.h"
 #include "run/protect/pinned/network.h"
+#include "run/protect/pinned/rulesets.h"
 #include "run/protect/report.h"
 #include "run/protect/sockets.h"
 #include "util/text.h"
@@ -22,10 +23,19 @@
 #define SET_LISTENER_FLAGS SECCOMP_IOW(4, __u64)
 #define SYNC_WAKE_UP       1UL
 
+static int add_domain(const struct caller *caller, int number)
+{
+    int ruleset = caller_copy_fd(caller, number);
+
+    if (ruleset == -EPERM)
+        ruleset = rulesets_copy(caller, number);
+    return ruleset < 0 ? ruleset : domains_add(caller, ruleset);
+}
+
 static int serve_landlock(struct request *request)
 {
     const int ruleset = request->call.paths[0].fd;
-    const int status = ruleset < 0 ? 0 : domains_add(&request->caller, ruleset);
+    const int status = ruleset < 0 ? 0 : add_domain(&request->caller, ruleset);
 
     if (status < 0)
         return status;
@@ -67,6 +77,7 @@ static int (*const servers[])(struct request *request) = {
     [OPERATION_BIND] = serve_bind,
     [OPERATION_LISTEN] = serve_listen,
     [OPERATION_SENDTO] = serve_sendto,
+    [OPERATION_RULESET] = serve_ruleset,
 };
 
 static int serve(struct request *request, const struct seccomp_data *data)
@@ -202,7 +213,7 @@ int supervisor_submit(const struct protect_plan *plan, int channel, struct error
     const struct pinning *pinning = plan->pinning;
     AUTO_CLOSE int listener =
         calls_intercept((struct interception){.unix_sockets = plan->makes_sockets,
-                                              .network = pinning != NULL,
+                                              .pinned = pinning != NULL,
                                               .reading = pinning && pinning->hidden->count > 0});
     int status = listener < 0 ? listener : channel_receive(channel, error, sizeof(*error), &none);
 
