@@ -227,16 +227,45 @@ Test(pinned, hidden_files_are_out_of_reach_by_any_name)
     assert_contains(refused.err, "cannot enforce hide");
 }
 
+Test(pinned, audit_and_learn_see_what_passes_the_proxy)
+{
+    const char *script = "curl -fsS " OTHER_NAME " && curl -fsSk https://" ONLY_V4_NAME;
+    const struct outcome audited = rootless_shell(ON_PROXY, POLICY, LIST("--audit"), script);
+
+    assert_status(audited, 0);
+    assert_contains(audited.err, "--allow " OTHER_NAME ":80");
+    assert_contains(audited.err, "--allow " ONLY_V4_NAME);
+    assert_status(
+        AS_BOB("peergate", "learn", "--backend", "proxy", "-o", "new.yaml", "--", "sh", "-c", script),
+        0);
+    assert_contains(lab_read("new.yaml"), "{host: " OTHER_NAME ", port: 80}");
+    assert_contains(lab_read("new.yaml"), "{host: " ONLY_V4_NAME ", port: 443}");
+}
+
+Test(pinned, clients_find_the_ca_without_a_system_store)
+{
+    const char *policy = "network_policies: {web: {endpoints: [{host: " WEB_NAME
+                         ", port: 443, l7: {access: read-only}}]}}";
+    const struct outcome outcome =
+        rootless_shell(ON_PROXY, policy, TRUST_LAB_CA,
+                       "curl -fsS https://" WEB_NAME "; wget -qO- https://" WEB_NAME "; "
+                       "rm -f $SSL_CERT_FILE; test -s $SSL_CERT_FILE");
+
+    assert_status(outcome, 0);
+    assert_text(outcome.out, LAB_PAGE LAB_PAGE);
+    assert_text(RUN("find", "/tmp", "-maxdepth", "1", "-name", "peergate-run.*", "-user", "bob").out, "");
+}
+
 Test(pinned, a_landlock_sandbox_of_its_own_holds)
 {
     struct workload *inside = start_pinned(POLICY);
     const char *script = lab_write("script", "echo >open/in; echo >out; true\n");
 
     assert_status(AS_BOB("mkdir", "open"), 0);
-    assert_answer(inside, "ok", "landlocked open %s", script);
+    process_write(inside->process, format("landlocked open %s\n", script));
+    assert_contains(process_finish(inside->process).err, "Permission denied");
     cr_assert(lab_exists("open/in"));
     cr_assert_not(lab_exists("out"));
-    assert_answer(inside, "ok", "write open/in text");
 }
 
 Test(pinned, the_port_stays_taken_when_peergate_is_killed)

@@ -11,7 +11,11 @@
 #include "util/path_pattern.h"
 #include "util/text.h"
 
-#define APT_FILE "apt.conf"
+#define APT_AS_ROOT "APT::Sandbox::User \"root\";"
+
+enum {
+    SETTINGS_LIMIT = 1024 * 1024
+};
 
 int proxy_files_open(struct proxy_files *files, struct run *run, struct error *error)
 {
@@ -26,20 +30,36 @@ int proxy_files_open(struct proxy_files *files, struct run *run, struct error *e
     return 0;
 }
 
-/* It would download as another user, and reads none of the variables for a CA. */
-static int configure_apt(const struct proxy_files *files, struct run *run)
+/* Points a program's variable to a copy of its settings, with more at their end. */
+static int extend_settings(const struct proxy_files *files, struct run *run, const char *variable,
+                           const char *usual_path, const char *more)
 {
-    const char *own = environment_get(&run->environment, "APT_CONFIG");
-    const char *bundle = environment_get(&run->environment, "SSL_CERT_FILE");
-    AUTO_FREE char *path = text_format("%s/" APT_FILE, files->folder);
+    CLEANUP(bytes_release) struct bytes own = {0};
+    const char *named = environment_get(&run->environment, variable);
+    const char *source = named ? named : usual_path;
+    AUTO_FREE char *path = more ? text_format("%s/%s", files->folder, variable) : NULL;
     AUTO_CLOSE int fd = path ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444) : -1;
+    AUTO_FREE char *real = source ? realpath(source, NULL) : NULL;
 
-    if (fd < 0 || dprintf(fd, "APT::Sandbox::User \"root\";\n") < 0 ||
-        (run->certificates.authority.size > 0 &&
-         dprintf(fd, "Acquire::https::CAInfo \"%s\";\n", bundle) < 0) ||
-        (own && dprintf(fd, "#include \"%s\";\n", own) < 0))
+    if (real && path_patterns_match(&run->hidden, real) < PATH_MATCHES)
+        file_read(AT_FDCWD, real, SETTINGS_LIMIT, &own);
+    if (fd < 0 || dprintf(fd, "%s\n%s\n", own.data ? own.data : "", more) < 0)
         return last_error();
-    return environment_set(&run->environment, "APT_CONFIG", path);
+    return environment_set(&run->environment, variable, path);
+}
+
+/* These two read none of the variables for a CA, and apt would download as another user. */
+static int configure_clients(const struct proxy_files *files, struct run *run)
+{
+    if (run->certificates.authority.size == 0)
+        return files->folder[0] ? extend_settings(files, run, "APT_CONFIG", NULL, APT_AS_ROOT) : 0;
+
+    const char *bundle = environment_get(&run->environment, "SSL_CERT_FILE");
+    AUTO_FREE char *apt = text_format(APT_AS_ROOT " Acquire::https::CAInfo \"%s\";", bundle);
+    AUTO_FREE char *wget = text_format("ca_certificate = %s", bundle);
+    const int status = extend_settings(files, run, "APT_CONFIG", NULL, apt);
+
+    return status < 0 ? status : extend_settings(files, run, "SYSTEM_WGETRC", "/etc/wgetrc", wget);
 }
 
 static bool is_program(const FTSENT *entry)
@@ -140,8 +160,8 @@ int proxy_files_complete(struct proxy_files *files, struct run *run, struct erro
         status = list_secrets(files, run);
     if (status == 0 && files->folder[0])
         status = string_list_add(&run->protection.files, "%s", files->folder);
-    if (status == 0 && geteuid() == 0)
-        status = configure_apt(files, run);
+    if (status == 0)
+        status = configure_clients(files, run);
     if (status < 0)
         return error_system(error, status, "cannot prepare the command's files");
     status = refuse_programs(files, error);

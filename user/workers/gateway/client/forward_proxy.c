@@ -86,7 +86,7 @@ static void accept_connect(struct client *client, const struct decision *decisio
 
     client_remove_exchanges(client);
     client->serves_one = false;
-    if (!is_inspected)
+    if (!is_inspected && decision->verdict != VERDICT_AUDIT)
         connection_report(connection, &(struct request_labels){.method = "CONNECT"}, decision);
     if (evbuffer_add_printf(connection->stream->output,
                             "HTTP/1.1 200 Connection established\r\n\r\n") < 0)
@@ -102,6 +102,8 @@ static void finish_admission(struct client *client, struct exchange *exchange)
         connection->is_admitted ? admit_again(connection, false) : admit_proxy_answer(connection);
 
     gw_lookup_release(&connection->lookup);
+    if (decision.verdict == VERDICT_AUDIT)
+        connection_report(connection, NULL, &decision);
     if (!decision_passes(&decision))
         exchange_refuse(exchange, decision);
     if (decision_passes(&decision) && is_connect(&exchange->request))
