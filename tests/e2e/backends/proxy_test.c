@@ -227,6 +227,29 @@ Test(pinned, hidden_files_are_out_of_reach_by_any_name)
     assert_contains(refused.err, "cannot enforce hide");
 }
 
+/* Without capabilities it could be shut out of a folder, and lose sight of what is in there. */
+Test(pinned, the_supervisor_keeps_sight_of_what_it_guards)
+{
+    const char *key = lab_write(hideable_path("outer/inner/key"), "a key\n");
+    const char *top = hideable_path(".");
+    const char *policy = format(POLICY "hide: [%s]\nwritable: [%s]\n", key, hideable_path("outer"));
+
+    assert_status(RUN("chown", "-R", "bob:", top), 0);
+    assert_status(AS_BOB("sh", "-c", "rm -rf ~/.config"), 0);
+
+    struct process *shell = rootless_start(ON_PROXY, policy, NULL);
+    for (const char *const *way =
+             LIST("chmod 0 ..", "mv ../inner ../moved",
+                  "python3 -c \"import os; os.setxattr('..', 'system.posix_acl_access', "
+                  "bytes.fromhex('02000000 01000000ffffffff 04000000ffffffff 20000000ffffffff'))\"",
+                  "mkdir -m 300 ~/.config; mkdir ~/.config/autostart; echo >~/.config/autostart/x");
+         *way; way++)
+        assert_lacks(rootless_ask(shell, format("cd %s/outer/inner; %s", top, *way)), "[0]");
+    assert_text(rootless_ask(shell, format("cat %s", key)), "[0]");
+    assert_lacks(rootless_ask(shell, format("kill -9 %d", process_pid(shell))), "[0]");
+    assert_status(AS_BOB("sh", "-ec", "echo >~/.config/autostart/x; chmod 700 ~/.config; rm -r ~/.config"), 0);
+}
+
 Test(pinned, audit_and_learn_see_what_passes_the_proxy)
 {
     const char *script = "curl -fsS " OTHER_NAME " && curl -fsSk https://" ONLY_V4_NAME;
@@ -235,9 +258,9 @@ Test(pinned, audit_and_learn_see_what_passes_the_proxy)
     assert_status(audited, 0);
     assert_contains(audited.err, "--allow " OTHER_NAME ":80");
     assert_contains(audited.err, "--allow " ONLY_V4_NAME);
-    assert_status(
-        AS_BOB("peergate", "learn", "--backend", "proxy", "-o", "new.yaml", "--", "sh", "-c", script),
-        0);
+    assert_status(AS_BOB("peergate", "learn", "--backend", "proxy", "-o", "new.yaml", "--", "sh",
+                         "-c", script),
+                  0);
     assert_contains(lab_read("new.yaml"), "{host: " OTHER_NAME ", port: 80}");
     assert_contains(lab_read("new.yaml"), "{host: " ONLY_V4_NAME ", port: 443}");
 }
@@ -253,7 +276,8 @@ Test(pinned, clients_find_the_ca_without_a_system_store)
 
     assert_status(outcome, 0);
     assert_text(outcome.out, LAB_PAGE LAB_PAGE);
-    assert_text(RUN("find", "/tmp", "-maxdepth", "1", "-name", "peergate-run.*", "-user", "bob").out, "");
+    assert_text(
+        RUN("find", "/tmp", "-maxdepth", "1", "-name", "peergate-run.*", "-user", "bob").out, "");
 }
 
 Test(pinned, a_landlock_sandbox_of_its_own_holds)
@@ -293,7 +317,7 @@ Test(pinned, the_command_stops_and_ends_as_without_peergate)
     terminal_expect(terminal, "Stopped");
     terminal_expect(terminal, "ready>");
     terminal_type(terminal, "fg\n");
-    terminal_expect(terminal, "exec cat'");
+    terminal_expect(terminal, "exec cat'\r\n");
     terminal_type(terminal, "word\n");
     terminal_expect(terminal, "word\r\nword");
     terminal_type(terminal, "\x03");

@@ -9,11 +9,10 @@
 #define REFUSE(filter, call, ...)                                                                  \
     seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), call, 2, __VA_ARGS__)
 
-static int refuse_signal(scmp_filter_ctx filter, int number)
+static int refuse_signal(scmp_filter_ctx filter, pid_t peergate, int number)
 {
     /* A filter cannot tell whose group 0 stands for. */
-    const pid_t parent = getppid();
-    const pid_t targets[] = {parent, -getpgid(parent), 0, -1};
+    const pid_t targets[] = {peergate, -getpgid(peergate), 0, -1};
     const struct {
         int call;
         unsigned signal_index;
@@ -27,14 +26,14 @@ static int refuse_signal(scmp_filter_ctx filter, int number)
     for (size_t i = 0; status == 0 && i < COUNT_OF(targets); i++)
         status = REFUSE(filter, SCMP_SYS(kill), INT_IS(0, targets[i]), INT_IS(1, number));
     for (size_t i = 0; status == 0 && i < COUNT_OF(by_thread); i++)
-        status = REFUSE(filter, by_thread[i].call, INT_IS(0, parent),
+        status = REFUSE(filter, by_thread[i].call, INT_IS(0, peergate),
                         INT_IS(by_thread[i].signal_index, number));
     for (size_t i = 0; status == 0 && i < COUNT_OF(by_file); i++)
         status = REFUSE(filter, by_file[i], INT_IS(1, F_SETSIG), INT_IS(2, number));
     return status;
 }
 
-int kill_guard_enter(struct error *error)
+int kill_guard_enter(pid_t peergate, struct error *error)
 {
     /* The C library keeps the last two for itself, and lets no program block them. */
     const int fatal[] = {SIGKILL, __SIGRTMIN, __SIGRTMIN + 1};
@@ -45,7 +44,7 @@ int kill_guard_enter(struct error *error)
         filter ? seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(pidfd_send_signal), 0)
                : -ENOMEM;
     for (size_t i = 0; status == 0 && i < COUNT_OF(fatal); i++)
-        status = refuse_signal(filter, fatal[i]);
+        status = refuse_signal(filter, peergate, fatal[i]);
     if (status == 0)
         status = seccomp_load(filter);
     seccomp_release(filter);

@@ -67,7 +67,7 @@ static int confine_and_execute(const struct launch_plan *plan, int parent, struc
         (plan->pings ? privileges_drop_to_ping : privileges_drop)(plan->view.user, error) < 0 ||
         privileges_filter_calls(plan->offline, error) < 0 ||
         (is_apart && privileges_keep_from_limits(error) < 0) ||
-        (plan->guards_parent && kill_guard_enter(error) < 0) ||
+        (plan->guards_parent && kill_guard_enter(getppid(), error) < 0) ||
         supervisor_submit(&plan->protect, supervisor, error) < 0 ||
         allowlist_enter(ruleset, error) < 0 || (plan->meanwhile && await_leave(parent, error) < 0))
         return EXIT_RUN_FAILED;

@@ -23,6 +23,8 @@ static int find_file(struct request *request, enum last_link last)
         return -EROFS;
 
     const enum guard kind = request_judge_file(request, place);
+    if (kind == GUARD_NONE && request_leads_to_hidden(request, place))
+        return GUARD_WAY;
     return kind == GUARD_GIT_LOCK && replace_owns_lock(&place->file) ? GUARD_NONE : (int)kind;
 }
 
@@ -146,6 +148,9 @@ int serve_xattr(struct request *request)
         return result;
     if (result > GUARD_WAY)
         return request_refuse(request);
+    /* An ACL sets the mode too, and could shut out a supervisor that has no capabilities. */
+    if (result == GUARD_WAY && request->pinning && text_starts_with(request->text, "system."))
+        return -EOPNOTSUPP;
     return request_act(
         request, text_starts_with(request->text, "user.") ? VENUE_HERE : venue_for_ids(request),
         change_attribute);

@@ -29,9 +29,9 @@ static bool is_foreign_socket(const struct request *request, const struct place 
 }
 
 /* The kernel would look for a mount on it in our namespace, and not in the caller's. */
-static bool is_mount_point(const struct request *request, const struct place *place)
+static bool is_mount_point(struct request *request, const struct place *place)
 {
-    if (is_foreign_socket(request, place))
+    if (is_foreign_socket(request, place) || request_leads_to_hidden(request, place))
         return true;
     return place->file.fd >= 0 && !file_is_dot(place->name) &&
            place->file.stat.stx_mnt_id != place->directory.stat.stx_mnt_id;

@@ -51,6 +51,11 @@ int request_act(struct request *request, enum venue venue, rights_action *action
     return rights_run(&request->rights, venue, action, request);
 }
 
+bool request_leads_to_hidden(struct request *request, const struct place *place)
+{
+    return request->hidden && index_find_file(request->hidden, &place->file, &request->protection);
+}
+
 enum guard request_judge_file(struct request *request, const struct place *place)
 {
     const enum guard kind = index_find_file(request->index, &place->file, &request->protection);

@@ -37,6 +37,9 @@ int request_refuse(struct request *request);
 /* As rights_run(), with the request as the context. */
 int request_act(struct request *request, enum venue venue, rights_action *action);
 
+/* Is it a folder on the way to what is hidden? Out of our reach, that would no longer be. */
+bool request_leads_to_hidden(struct request *request, const struct place *place);
+
 /* What protects the content of the file that was found, under this name or any other. */
 enum guard request_judge_file(struct request *request, const struct place *place);
 

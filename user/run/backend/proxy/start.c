@@ -3,6 +3,8 @@
 #include <sys/socket.h>
 
 #include "run/backend/proxy/restraints.h"
+#include "run/launch/isolate.h"
+#include "run/launch/kill_guard.h"
 #include "run/launch/supervise.h"
 #include "workers/ipc/channel.h"
 
@@ -15,6 +17,7 @@ struct progress {
 /* Returns only on failure. */
 static int confine_and_execute(const struct launch_plan *plan, int parent, struct error *error)
 {
+    const pid_t peergate = getppid();
     AUTO_CLOSE int supervisor = restraints_enter_shared(error) < 0
                                     ? -1
                                     : supervise_start(&plan->protect, plan->view.user, error);
@@ -22,6 +25,7 @@ static int confine_and_execute(const struct launch_plan *plan, int parent, struc
 
     plan->protect.pinning->pin.command = progress.command;
     if (supervisor < 0 || restraints_enter_own(plan->offline, error) < 0 ||
+        (!isolate_closes_abstract_sockets() && kill_guard_enter(peergate, error) < 0) ||
         supervisor_submit(&plan->protect, supervisor, error) < 0)
         return EXIT_RUN_FAILED;
     channel_send(parent, &progress, sizeof(progress), NULL);
