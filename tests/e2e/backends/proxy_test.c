@@ -156,6 +156,11 @@ Test(pinned, unix_sockets_join_its_own_processes_and_what_is_exposed)
     }
     assert_answer(inside, "ok", "unix %s", shown);
     assert_answer(inside, "EACCES", "unix %s", other);
+    assert_lacks(
+        rootless_shell(ON_PROXY, POLICY, LIST("--expose", shown),
+                       format("bwrap --bind / / --bind %s %s probe unix %s", other, shown, shown))
+            .out,
+        "ok");
     assert_equal(unix_arrivals(services[0]), 1);
     assert_equal(unix_arrivals(services[1]) + unix_arrivals(services[2]), 0);
 
@@ -247,7 +252,9 @@ Test(pinned, the_supervisor_keeps_sight_of_what_it_guards)
         assert_lacks(rootless_ask(shell, format("cd %s/outer/inner; %s", top, *way)), "[0]");
     assert_text(rootless_ask(shell, format("cat %s", key)), "[0]");
     assert_lacks(rootless_ask(shell, format("kill -9 %d", process_pid(shell))), "[0]");
-    assert_status(AS_BOB("sh", "-ec", "echo >~/.config/autostart/x; chmod 700 ~/.config; rm -r ~/.config"), 0);
+    assert_status(
+        AS_BOB("sh", "-ec", "echo >~/.config/autostart/x; chmod 700 ~/.config; rm -r ~/.config"),
+        0);
 }
 
 Test(pinned, audit_and_learn_see_what_passes_the_proxy)
@@ -269,15 +276,14 @@ Test(pinned, clients_find_the_ca_without_a_system_store)
 {
     const char *policy = "network_policies: {web: {endpoints: [{host: " WEB_NAME
                          ", port: 443, l7: {access: read-only}}]}}";
-    const struct outcome outcome =
-        rootless_shell(ON_PROXY, policy, TRUST_LAB_CA,
-                       "curl -fsS https://" WEB_NAME "; wget -qO- https://" WEB_NAME "; "
-                       "rm -f $SSL_CERT_FILE; test -s $SSL_CERT_FILE");
+    const struct outcome outcome = rootless_shell(
+        ON_PROXY, policy, TRUST_LAB_CA,
+        "curl -fsS https://" WEB_NAME "; wget -qO- https://" WEB_NAME "; "
+        "rm -f $SSL_CERT_FILE; test -s $SSL_CERT_FILE && printf %s ${SSL_CERT_FILE%/*} >folder");
 
     assert_status(outcome, 0);
     assert_text(outcome.out, LAB_PAGE LAB_PAGE);
-    assert_text(
-        RUN("find", "/tmp", "-maxdepth", "1", "-name", "peergate-run.*", "-user", "bob").out, "");
+    cr_assert_not(lab_exists(lab_read("folder")));
 }
 
 Test(pinned, a_landlock_sandbox_of_its_own_holds)

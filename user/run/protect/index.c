@@ -109,7 +109,7 @@ static int watch(struct index *index, const struct handle *directory, bool is_wh
                                          IN_CREATE | IN_DELETE | IN_MOVE);
     /* The workload can make a directory that we may not read, unless we have capabilities. */
     if (number < 0 && (errno == ENOSPC || errno == ENOMEM ||
- (errno == EACCES && directory->stat.stx_uid == geteuid())))
+                       (errno == EACCES && directory->stat.stx_uid == geteuid())))
         release_fd(&index->changes);
     if (number >= 0 && is_whole)
         status = set_add(&index->matters, &number, sizeof(number));

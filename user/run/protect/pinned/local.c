@@ -82,17 +82,22 @@ static int bind_there(const void *context)
     return chdir("/") < 0 ? last_error() : status;
 }
 
-/* The socket is to keep the name that it was given, if that means the same to us. */
-static bool leads_to(const char *path, const struct handle *directory)
+static bool leads_to(const char *path, const struct handle *file)
 {
-    AUTO_FREE char *copy = path[0] == '/' ? strdup(path) : NULL;
     struct handle found = {.fd = -1};
-    const bool is_same = copy &&
-                         handle_take(&found, open(dirname(copy), O_PATH | O_CLOEXEC)) == 0 &&
-                         handle_is_same(&found, directory);
+    const bool is_same =
+        handle_take(&found, open(path, O_PATH | O_CLOEXEC)) == 0 && handle_is_same(&found, file);
 
     release_fd(&found.fd);
     return is_same;
+}
+
+/* The socket is to keep the name that it was given, if that means the same to us. */
+static bool is_in(const char *path, const struct handle *directory)
+{
+    AUTO_FREE char *copy = path[0] == '/' ? strdup(path) : NULL;
+
+    return copy && leads_to(dirname(copy), directory);
 }
 
 /* We make the workload's changes one at a time, so the file is ours when we look again. */
@@ -106,8 +111,7 @@ static int bind_path(struct request *request, int fd)
         return -EADDRINUSE;
 
     const struct binding binding = {
-        fd, name_of_path(leads_to(path, &place->directory) ? path : place->name),
-        place->directory.fd};
+        fd, name_of_path(is_in(path, &place->directory) ? path : place->name), place->directory.fd};
     int status = rights_run(&request->rights, VENUE_HERE, bind_there, &binding);
     if (status == 0)
         status = handle_take(&place->file, openat(place->directory.fd, place->name,
@@ -143,7 +147,8 @@ static bool is_exposed(const struct pinning *pinning, const struct handle *file)
 {
     char path[PATH_MAX] = "";
 
-    if (readlink(fd_path(file->fd).text, path, sizeof(path) - 1) < 0 || path[0] != '/')
+    /* In a mount namespace of its own, the workload can give a file any path. */
+    if (readlink(fd_path(file->fd).text, path, sizeof(path) - 1) < 0 || !leads_to(path, file))
         return false;
     for (size_t i = 0; i < pinning->kept->count; i++)
         if (path_pattern_match(pinning->kept->items[i], path) == PATH_MATCHES)
