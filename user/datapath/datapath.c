@@ -357,3 +357,8 @@ int datapath_guard_listener(const struct datapath *datapath, int socket, enum tr
     return setsockopt(socket, SOL_SOCKET, SO_ATTACH_BPF, &filter, sizeof(filter)) < 0 ? last_error()
                                                                                       : 0;
 }
+
+int datapath_guard_map(const struct datapath *datapath)
+{
+    return bpf_map__fd(datapath->hooks->maps.rodata);
+}

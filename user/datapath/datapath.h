@@ -68,3 +68,6 @@ int datapath_reopen_to_read(const struct datapath_maps *maps, int map);
 
 /* Makes a listener drop whatever the hooks did not steer to it. */
 int datapath_guard_listener(const struct datapath *datapath, int socket, enum transport transport);
+
+/* A map that lives for as long as any socket has such a filter. The hooks must not be remote. */
+int datapath_guard_map(const struct datapath *datapath);

@@ -2,6 +2,7 @@
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -86,5 +87,52 @@ Test(boundary, a_firewall_that_the_hooks_would_override_stays)
                          BPF_F_ALLOW_OVERRIDE));
     cgroup_move(cgroup, getpid());
     as_user(LAB_BOB, create_below_an_overridable_program);
+    cgroup_move(lab_cgroup(), getpid());
+}
+
+/* Such as one of the 65,536 that /etc/subuid gives a user. */
+Test(boundary, a_uid_without_an_account_has_no_quota)
+{
+    const uid_t subordinate = 1234567;
+
+    users_daemon_start();
+    as_user(subordinate, find_no_account);
+    cr_assert_not(lab_exists(format("/run/peergate/slots/%u-0", subordinate)));
+}
+
+Test(boundary, a_user_cannot_keep_many_of_roots_descriptors_in_flight)
+{
+    users_daemon_start();
+    as_user(LAB_BOB, leave_descriptors_unread);
+}
+
+static long last_pid(void)
+{
+    return strtol(lab_read("/proc/sys/kernel/ns_last_pid"), NULL, 10);
+}
+
+Test(boundary, a_flood_of_connections_does_not_cost_the_next_user_a_process_for_each)
+{
+    struct process *daemon = users_daemon_start();
+    const long before = last_pid();
+
+    process_signal(daemon, SIGSTOP);
+    as_user(LAB_BOB, queue_connections);
+    process_signal(daemon, SIGCONT);
+    as_user(LAB_ALICE, connect_once);
+    cr_assert_lt(last_pid() - before, QUEUED_CONNECTIONS / 2);
+}
+
+Test(boundary, a_users_hook_hides_no_long_route_from_an_attachment_above)
+{
+    const char *cgroup = served_cgroup("above");
+
+    users_daemon_start();
+    served_policy("above", "{}");
+    served_start(NULL);
+    as_user(LAB_BOB, find_a_long_route_passed);
+    assert_status(PEERGATE("attach", "above", "--cgroup", cgroup), 0);
+    cgroup_move(cgroup, getpid());
+    as_user(LAB_BOB, find_a_long_route_refused);
     cgroup_move(lab_cgroup(), getpid());
 }

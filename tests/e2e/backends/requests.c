@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
+#include <sys/un.h>
 
 #include "daemon/users/slot.h"
 #include "datapath/connections.h"
@@ -190,18 +191,26 @@ void connect_once(void)
 void fill_the_quota(void)
 {
     int connection = create(&(struct cgroup){0});
+    int guarding = create(&(struct cgroup){0});
     const int map = MUST(remote_open_map(connection, REMOTE_APPROVED_PEERS, false));
+    const int listener = MUST(socket(AF_INET, SOCK_DGRAM, 0));
+    const struct remote_request guard = {.kind = REMOTE_GUARD, .transport = TRANSPORT_UDP};
 
-    for (int i = 1; i < SLOTS_PER_USER; i++)
+    assert_equal(remote_ask(guarding, &guard, listener, NULL), 0);
+    for (int i = 2; i < SLOTS_PER_USER; i++)
         connect_once();
     assert_equal(remote_connect(&error), -EDQUOT);
     assert_contains(error.text, "32 runs");
 
     /* A run counts for as long as its memory is held. */
     remote_disconnect(&connection);
-    sleep_ms(300);
+    remote_disconnect(&guarding);
+    sleep_ms(600);
     assert_equal(remote_connect(&error), -EDQUOT);
     close(map);
+    assert_eventually(remote_connect(&error) >= 0);
+    assert_equal(remote_connect(&error), -EDQUOT);
+    close(listener);
     assert_eventually(remote_connect(&error) >= 0);
 
     /* A child keeps the connections. */
@@ -218,4 +227,61 @@ void create_below_an_overridable_program(void)
 {
     assert_equal(remote_create(MUST(remote_connect(&error)), &(struct cgroup){0}, &error), -EPERM);
     assert_contains(error.text, "override");
+}
+
+void find_no_account(void)
+{
+    assert_equal(remote_connect(&error), -EPERM);
+    assert_contains(error.text, "no account");
+}
+
+void leave_descriptors_unread(void)
+{
+    const struct remote_request request = {.kind = REMOTE_MAP};
+    const int connection = create(&(struct cgroup){0});
+    const char *path = format("/proc/self/fdinfo/%d", connection);
+
+    for (int i = 0; i < 8; i++)
+        MUST(remote_send(connection, &request, sizeof(request), -1));
+    MUST(shutdown(connection, SHUT_WR));
+    assert_equal(poll(&(struct pollfd){.fd = connection, .events = POLLRDHUP}, 1, 5000), 1);
+    assert_contains(lab_read(path), "scm_fds: 1\n");
+}
+
+void queue_connections(void)
+{
+    const struct sockaddr_un address = {AF_UNIX, REMOTE_SOCKET_PATH};
+
+    for (int i = 0; i < QUEUED_CONNECTIONS; i++) {
+        AUTO_CLOSE int connection = MUST(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0));
+
+        MUST(connect(connection, (const struct sockaddr *)&address, sizeof(address)));
+    }
+}
+
+/* It is longer than the page that a hook is shown, and names no route. */
+static bool is_long_route_refused(void)
+{
+    static const char option[8192];
+    struct cgroup cgroup;
+    const int connection = create(&cgroup);
+    const struct attachment_config config = {.cgroup_id = cgroup.id, .mode = HOOK_ALLOW};
+
+    MUST(bpf_map_update_elem(remote_open_map(connection, REMOTE_ATTACHMENTS, false), &cgroup.id,
+                             &config, BPF_ANY));
+    assert_equal(remote_enter(connection, &error), 0);
+
+    const int client = MUST(socket(AF_INET6, SOCK_DGRAM, 0));
+    return setsockopt(client, IPPROTO_IPV6, IPV6_2292PKTOPTIONS, option, sizeof(option)) < 0 &&
+           errno == EPERM;
+}
+
+void find_a_long_route_passed(void)
+{
+    cr_assert_not(is_long_route_refused());
+}
+
+void find_a_long_route_refused(void)
+{
+    cr_assert(is_long_route_refused());
 }

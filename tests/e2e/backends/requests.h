@@ -6,6 +6,10 @@
 
 #include <sys/types.h>
 
+enum {
+    QUEUED_CONNECTIONS = 3000
+};
+
 /* Another user's process. */
 extern pid_t bystander;
 
@@ -27,3 +31,8 @@ void find_the_quota_full(void);
 void steer_to_roots_resolver(void);
 void connect_once(void);
 void create_below_an_overridable_program(void);
+void find_no_account(void);
+void leave_descriptors_unread(void);
+void queue_connections(void);
+void find_a_long_route_passed(void);
+void find_a_long_route_refused(void);

@@ -1,4 +1,5 @@
 /* The back end `kernel` for a user without root, through `peergate serve`. */
+#include <seccomp.h>
 #include <signal.h>
 
 #include "e2e/support/e2e.h"
@@ -164,4 +165,27 @@ Test(served, an_attachment_above_still_binds_the_command_and_its_gateway)
     wire_forget(wire);
     assert_contains(as(NULL, inside).out, LAB_PAGE);
     assert_equal(WIRE_COUNT(wire, .to = OTHER_V4) + WIRE_COUNT(wire, .to = OTHER_V6), 0);
+}
+
+static void deny_unshare(void *context)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+
+    (void)context;
+    MUST(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(unshare), 0));
+    MUST(seccomp_load(filter));
+}
+
+Test(served, it_is_passed_over_where_user_namespaces_are_denied)
+{
+    const char *const *run = LIST("peergate", "run", "-v", "--allow", WEB_NAME, "--", "true");
+
+    users_daemon_start();
+    assert_contains(as("bob", run).err, "through the daemon is taken");
+
+    const struct outcome outcome =
+        process_run((struct command){.argv = run, .user = "bob", .prepare = deny_unshare});
+    assert_status(outcome, 0);
+    assert_contains(outcome.err, "through the daemon is passed over: cannot make a user namespace");
+    assert_contains(outcome.err, "proxy is taken");
 }

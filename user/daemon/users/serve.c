@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
@@ -10,21 +11,30 @@
 
 #include "control/socket.h"
 #include "daemon/notify.h"
+#include "daemon/users/admission.h"
 #include "daemon/users/session.h"
 #include "datapath/remote_protocol.h"
 #include "datapath/support.h"
+#include "util/clock.h"
 #include "util/file.h"
 
 enum {
     LOCK_TIMEOUT_MS = 2000,
     RETRY_MS = 100,
     SESSION_DESCRIPTORS = 256,
+    REFUSALS_PER_PROCESS = 128,
 };
 
 struct server {
     int lock;
     int listener;
     int signals;
+    struct admissions *admissions; /* shared with the one child that is accepting */
+};
+
+struct refusals {
+    int connections[REFUSALS_PER_PROCESS];
+    size_t count;
 };
 
 static void server_release(struct server *server)
@@ -32,6 +42,8 @@ static void server_release(struct server *server)
     release_fd(&server->lock);
     release_fd(&server->listener);
     release_fd(&server->signals);
+    if (server->admissions != MAP_FAILED)
+        munmap(server->admissions, sizeof(*server->admissions));
 }
 
 static int open_listener(struct server *server, struct error *error)
@@ -61,43 +73,87 @@ static int open_listener(struct server *server, struct error *error)
     return 0;
 }
 
+/* Like fork, but the parent goes on only when the child has closed `done`. */
+static pid_t fork_and_await(int *done)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+
+    AUTO_CLOSE int awaited = ends[0];
+    const pid_t child = fork();
+    if (child == 0) {
+        *done = ends[1];
+        return 0;
+    }
+    close(ends[1]);
+    return child > 0 && read(awaited, &(char){0}, 1) == 0 ? child : -1;
+}
+
+/* Returns the next connection whose user is within their rate, or -1. */
+static int admit_next(const struct server *server, struct refusals *refused)
+{
+    while (refused->count < COUNT_OF(refused->connections)) {
+        const int connection = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
+        struct ucred peer = {.uid = (uid_t)-1};
+
+        if (connection < 0)
+            break;
+        getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
+        if (admission_take(server->admissions, peer.uid, clock_now()))
+            return connection;
+        session_refuse(connection, "this user connects too often");
+        refused->connections[refused->count++] = connection;
+    }
+    return -1;
+}
+
+/* Goes on in a child. The last to hold them is the parent, whose exit waits for no socket. */
+static void leave_behind(const struct refusals *refused)
+{
+    int done = -1;
+
+    if (fork_and_await(&done) != 0)
+        _exit(EXIT_SUCCESS);
+    for (size_t i = 0; i < refused->count; i++)
+        close(refused->connections[i]);
+    close(done);
+}
+
 /* SIGTERM and SIGINT stay blocked: a session ends with its run, and not with the daemon. */
 static _Noreturn void run_session(struct server *server, int accepted)
 {
-    const int connection = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
+    struct refusals refused = {0};
+    const int connection = admit_next(server, &refused);
 
     server_release(server);
     close(accepted);
+    if (connection < 0)
+        _exit(EXIT_SUCCESS);
+    if (refused.count > 0)
+        leave_behind(&refused);
     setsid();
     signal(SIGCHLD, SIG_DFL);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){SESSION_DESCRIPTORS, SESSION_DESCRIPTORS});
-    if (connection >= 0)
-        session_serve(connection);
+    session_serve(connection);
     _exit(EXIT_SUCCESS);
 }
 
 /* The child accepts. We never hold a user's connection, of which even the closing can block. */
 static bool start_session(struct server *server)
 {
-    int ends[2];
+    int accepted = -1;
+    const pid_t child = fork_and_await(&accepted);
 
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return false;
-
-    const pid_t child = fork();
-    if (child == 0) {
-        close(ends[0]);
-        run_session(server, ends[1]);
-    }
-    close(ends[1]);
-
-    AUTO_CLOSE int accepted = ends[0];
-    return child > 0 && read(accepted, &(char){0}, 1) == 0;
+    if (child == 0)
+        run_session(server, accepted);
+    return child > 0;
 }
 
 int serve_users(struct error *error)
 {
-    CLEANUP(server_release) struct server server = {-1, -1, -1};
+    CLEANUP(server_release) struct server server = {-1, -1, -1, MAP_FAILED};
     sigset_t ending;
 
     sigemptyset(&ending);
@@ -110,6 +166,10 @@ int serve_users(struct error *error)
     server.signals = signalfd(-1, &ending, SFD_CLOEXEC);
     if (server.signals < 0)
         return error_system(error, last_error(), "cannot wait for signals");
+    server.admissions = mmap(NULL, sizeof(*server.admissions), PROT_READ | PROT_WRITE,
+                             MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (server.admissions == MAP_FAILED)
+        return error_system(error, last_error(), "cannot count connections");
 
     if (geteuid() != 0)
         return error_set(error, -EPERM, "this needs root; start it with sudo");

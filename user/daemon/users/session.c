@@ -1,6 +1,8 @@
 #include "daemon/users/session.h"
 
+#include <linux/sockios.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 
 #include "daemon/users/request.h"
@@ -105,10 +107,14 @@ static int map_of(const struct session *session, enum remote_map index)
     return *remote_map_in(&maps, index);
 }
 
+/* Unread descriptors count against a limit that all of root's services share. */
 static int open_map(struct session *session, struct call *call)
 {
     const int map = map_of(session, call->request.map.index);
+    int unread = 0;
 
+    if (ioctl(session->connection, SIOCOUTQ, &unread) < 0 || unread > 0)
+        return error_set(&call->error, -EBUSY, "an earlier reply is unread");
     call->reply_fd = call->request.map.is_read_only ? pins_reopen_to_read(map) : dup(map);
     return call->reply_fd < 0 ? last_error() : 0;
 }
@@ -270,9 +276,21 @@ static bool answer(struct session *session)
            (status == 0 || !(request_progress(&call.request) & ~(unsigned)PROGRESS_TRACKING));
 }
 
+static int send_greeting(int connection, int status, const char *text)
+{
+    struct remote_greeting greeting = {REMOTE_VERSION, LAYOUT_VERSION, status, ""};
+
+    snprintf(greeting.text, sizeof(greeting.text), "%.*s", REMOTE_TEXT_SIZE - 1, text);
+    return remote_send(connection, &greeting, sizeof(greeting), -1);
+}
+
+void session_refuse(int connection, const char *why)
+{
+    send_greeting(connection, -EDQUOT, why);
+}
+
 static bool greet(struct session *session)
 {
-    struct remote_greeting greeting = {REMOTE_VERSION, LAYOUT_VERSION, 0, ""};
     struct error error = {""};
     struct ucred peer;
 
@@ -281,24 +299,24 @@ static bool greet(struct session *session)
         setsockopt(session->connection, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) < 0 ||
         set_idle_limit(session->connection, IDLE_SECONDS) < 0)
         return false;
-    greeting.status = slot_claim(peer.uid, &session->slot, &error);
-    snprintf(greeting.text, sizeof(greeting.text), "%.*s", REMOTE_TEXT_SIZE - 1, error.text);
-    return remote_send(session->connection, &greeting, sizeof(greeting), -1) == 0 &&
-           greeting.status == 0;
+
+    const int status = slot_claim(peer.uid, &session->slot, &error);
+    return send_greeting(session->connection, status, error.text) == 0 && status == 0;
 }
 
 /* A user's descriptor or socket keeps a map alive. Until that goes, the run counts for the quota.
  */
 static void release_maps(struct session *session)
 {
-    uint32_t ids[REMOTE_MAP_COUNT];
+    uint32_t ids[REMOTE_MAP_COUNT + 1] = {[REMOTE_MAP_COUNT] =
+                                              pins_map_id(datapath_guard_map(session->datapath))};
     uint64_t pause = 10 * NS_PER_MS;
 
     for (enum remote_map i = 0; i < REMOTE_MAP_COUNT; i++)
         ids[i] = pins_map_id(map_of(session, i));
     tracker_close(session->tracker);
     datapath_close(session->datapath);
-    for (size_t i = 0; i < REMOTE_MAP_COUNT; i++) {
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
         for (; pins_map_exists(ids[i]); pause = MIN(pause + pause / 4, LONGEST_PAUSE)) {
             pause_for(pause);
             slot_remove_cgroup(&session->slot); /* a process may have been slow to die */

@@ -7,3 +7,6 @@
  * without waiting for a socket that the user has queued on it.
  */
 void session_serve(int connection);
+
+/* Greets a new connection with that reason, and does not wait. */
+void session_refuse(int connection, const char *why);

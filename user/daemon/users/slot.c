@@ -1,6 +1,7 @@
 #include "daemon/users/slot.h"
 
 #include <fcntl.h>
+#include <pwd.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -28,8 +29,11 @@ static bool clear(int record)
 
 int slot_claim(uid_t user, struct slot *slot, struct error *error)
 {
-    AUTO_CLOSE int directory = file_open_private_directory(AT_FDCWD, SLOTS_PATH);
+    /* Or each of a user's subordinate uids would have a quota of its own. */
+    if (!getpwuid(user))
+        return error_set(error, -EPERM, "the user %u has no account", user);
 
+    AUTO_CLOSE int directory = file_open_private_directory(AT_FDCWD, SLOTS_PATH);
     if (directory < 0)
         return error_system(error, directory, "cannot use " SLOTS_PATH);
     for (uint32_t number = 0; number < SLOTS_PER_USER; number++) {
