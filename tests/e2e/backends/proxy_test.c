@@ -279,10 +279,13 @@ Test(pinned, clients_find_the_ca_without_a_system_store)
     const struct outcome outcome = rootless_shell(
         ON_PROXY, policy, TRUST_LAB_CA,
         "curl -fsS https://" WEB_NAME "; wget -qO- https://" WEB_NAME "; "
+        "git ls-remote https://" WEB_NAME "/absent; "
         "rm -f $SSL_CERT_FILE; test -s $SSL_CERT_FILE && printf %s ${SSL_CERT_FILE%/*} >folder");
 
     assert_status(outcome, 0);
     assert_text(outcome.out, LAB_PAGE LAB_PAGE);
+    assert_contains(outcome.err, "/absent/' not found");
+    assert_lacks(outcome.err, "PROXY_TOKEN_INVALID");
     cr_assert_not(lab_exists(lab_read("folder")));
 }
 

@@ -128,6 +128,9 @@ static int complete_variables(struct run *run, const struct pin *pin)
                                        exempts ? " -Dhttp.nonProxyHosts=localhost|127.*" : "");
     int status = java ? environment_add_java_options(&run->environment, java) : -ENOMEM;
 
+    /* git would first try without the token, which is a denial. */
+    if (status == 0)
+        status = environment_set(&run->environment, "GIT_HTTP_PROXY_AUTHMETHOD", "basic");
     if (status == 0 && exempts)
         status = environment_set(&run->environment, "no_proxy", LOOPBACK_HOSTS);
     if (status == 0 && exempts)
