@@ -9,6 +9,7 @@
 #include "e2e/support/rootless.h"
 #include "e2e/support/terminal.h"
 #include "e2e/support/unix.h"
+#include "net/sockaddr.h"
 
 E2E_SUITE(pinned);
 
@@ -50,8 +51,16 @@ static uint16_t proxy_port(struct workload *workload)
 /* A listener that wants signatures does not answer at all. */
 static bool connects_from_outside(const char *host, uint16_t port)
 {
-    return AS_BOB("timeout", "0.3", "bash", "-c", format("exec 3<>/dev/tcp/%s/%u", host, port))
-               .status == 0;
+    union socket_address peer;
+    struct address address;
+
+    cr_assert(address_parse(host, &address));
+
+    const socklen_t size = sockaddr_make(&address, port, &peer);
+    AUTO_CLOSE int fd = MUST(socket(peer.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    MUST(setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_usec = 100000},
+                    sizeof(struct timeval)));
+    return connect(fd, &peer.any, size) == 0;
 }
 
 Test(pinned, only_the_proxy_is_reached_and_the_summary_says_so)
