@@ -78,8 +78,8 @@ is *audit* or *allow*.
 
 *--publish* _PORT_
 	Let programs on this host reach the command's server on this TCP port of
-	loopback, which the back ends *namespace* and *proxy* keep apart. May be
-	repeated, for up to 32 ports.
+	loopback, which the back ends *namespace* and *proxy* keep apart. There can
+	be 32 ports. May be repeated.
 
 *--expose* _PATH_
 	Keep a path visible that would be hidden, or one of the services
@@ -312,7 +312,7 @@ next daemon adopts it.
 
 As for *run*: *--log*, *--log-paths*, *--dns*, *--upstream-ca*.
 
-## serve
+## serve [OPTION]...
 
 Lets users' runs have the back end *kernel* without sudo, in the foreground. It
 listens on _/run/peergate/serve.sock_, or on the socket of

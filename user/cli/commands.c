@@ -253,7 +253,7 @@ static const struct cli_command commands[] = {
          UPSTREAM_CA_OPTION(daemon.upstream_ca, LAST_WINS)
      )},
 
-    {"serve", "",
+    {"serve", "[OPTION]...",
      "Let users' runs have the kernel's hooks, without sudo",
      .main = serve_main, NO_OPERAND},
 
