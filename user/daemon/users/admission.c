@@ -22,12 +22,18 @@ static struct admission *find_user(struct admissions *admissions, uid_t user)
     return least;
 }
 
-bool admission_take(struct admissions *admissions, uid_t user, uint64_t now)
+bool admission_take(struct admissions *admissions, uid_t user)
 {
+    const uint64_t now = admissions->now += ADMISSION_COST_NS / ADMISSION_SHARE;
     struct admission *entry = find_user(admissions, user);
 
     if (entry->repaid_at >= now + ADMISSIONS_AT_ONCE * ADMISSION_COST_NS)
         return false;
     entry->repaid_at = MAX(entry->repaid_at, now) + ADMISSION_COST_NS;
     return true;
+}
+
+void admission_rest(struct admissions *admissions, uint64_t nanoseconds)
+{
+    admissions->now += nanoseconds;
 }

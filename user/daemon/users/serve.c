@@ -101,7 +101,7 @@ static int admit_next(const struct server *server, struct refusals *refused)
         if (connection < 0)
             break;
         getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
-        if (admission_take(server->admissions, peer.uid, clock_now()))
+        if (admission_take(server->admissions, peer.uid))
             return connection;
         session_refuse(connection, "this user connects too often");
         refused->connections[refused->count++] = connection;
@@ -151,6 +151,21 @@ static bool start_session(struct server *server)
     return child > 0;
 }
 
+/* Returns false when it is time to end. */
+static bool await_connection(const struct server *server)
+{
+    struct pollfd watched[] = {{server->signals, POLLIN, 0}, {server->listener, POLLIN, 0}};
+    int ready = poll(watched, COUNT_OF(watched), 0);
+
+    if (ready <= 0) {
+        const uint64_t since = clock_now();
+
+        ready = (int)TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), -1));
+        admission_rest(server->admissions, clock_now() - since);
+    }
+    return ready > 0 && !watched[0].revents;
+}
+
 int serve_users(struct error *error)
 {
     CLEANUP(server_release) struct server server = {-1, -1, -1, MAP_FAILED};
@@ -181,8 +196,7 @@ int serve_users(struct error *error)
         return status;
     fputs("peergate: ready\n", stderr);
 
-    struct pollfd watched[] = {{server.signals, POLLIN, 0}, {server.listener, POLLIN, 0}};
-    while (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), -1)) > 0 && !watched[0].revents)
+    while (await_connection(&server))
         if (!start_session(&server))
             poll(NULL, 0, RETRY_MS);
     return 0;
