@@ -113,7 +113,7 @@ bool operate_doctor(const struct operate_options *options)
     size_t i;
 
     json_auto_t *backends = json_array();
-    const bool can_run = list_backends(backends);
+    const bool runs_without_rights = list_backends(backends) && support_check_rights(&error) < 0;
 
     for (i = 0; i < COUNT_OF(checks); i++) {
         if (checks[i].needs_root && geteuid() != 0)
@@ -121,7 +121,7 @@ bool operate_doctor(const struct operate_options *options)
 
         const bool passed = checks[i].check(&error) == 0;
         /* What only `kernel` needs is no error for a user who has another back end. */
-        const char *level = can_run && geteuid() != 0 ? "warning" : checks[i].level;
+        const char *level = runs_without_rights ? "warning" : checks[i].level;
 
         add(findings, passed ? "ok" : level, "kernel", passed ? checks[i].success : error.text);
     }

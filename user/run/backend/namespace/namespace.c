@@ -28,7 +28,7 @@ static const char *namespace_unmet(const struct run_options *options, const stru
 {
     if (options->binaries)
         return "--binaries";
-    if (policy->binary_count > 0 || (policy->has_ceiling && policy->baseline->binary_count > 0))
+    if (policy->binary_count > 0)
         return "binaries";
     if (policy->has_ping)
         return "protocol: icmp";
@@ -137,8 +137,7 @@ static void namespace_kill(struct run *run)
 {
     (void)run;
     loop_cancel(&state.on_watch_end);
-    /* Now, since it takes the kernel milliseconds to end its watches, as it does the supervisor's.
-     */
+    /* Early, since the kernel takes milliseconds to end its watches. */
     if (state.cover_watch.pid > 0)
         kill(state.cover_watch.pid, SIGKILL);
     if (state.workload.holds)
