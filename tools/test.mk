@@ -60,7 +60,7 @@ demo: ## Show peergate at work in the lab; with sudo, and installs missing packa
 	$(Q)$(LAB) tools/demo
 
 bench: ## Measure what peergate costs, in the lab; with sudo
-	$(call prepare,bench,$(BUILD)/peergate $(BUILD)/lab/bench)
+	$(call prepare,bench,$(BUILD)/peergate $(BUILD)/lab/bench $(BUILD)/bench-npm/installed)
 	$(Q)$(LAB) bench $(BENCH)
 
 $(BUILD)/tests/%.o $(BUILD)/tools/%.o: INCLUDES += -Itests
@@ -107,6 +107,9 @@ endef
 
 # The lab has no way out, so the clients that Debian lacks are fetched beforehand.
 $(BUILD)/npm/installed: tests/lab/npm/package.json tests/lab/npm/package-lock.json | need-e2e
+	$(npm_install)
+
+$(BUILD)/bench-npm/installed: tools/bench/npm/package.json tools/bench/npm/package-lock.json
 	$(npm_install)
 
 $(BUILD)/lab/bench: $(BENCH_SOURCES:%.c=$(BUILD)/%.o)
