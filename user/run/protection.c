@@ -235,14 +235,26 @@ int protection_plan(struct run *run, struct protect_plan *plan, struct error *er
     return 0;
 }
 
-void protection_finish(struct run *run)
+void protection_drain(struct run *run)
 {
     while (take_report(run) > 0)
         continue;
-    /* Without a cgroup, it has been collected with the command's descendants. */
-    if (run->protection.supervisor > 0 && waitpid(run->protection.supervisor, NULL, WNOHANG) == 0 &&
-        kill(run->protection.supervisor, SIGKILL) == 0)
-        waitpid(run->protection.supervisor, NULL, 0);
+}
+
+/* It is not awaited, since the kernel takes many milliseconds to end its inotify watches. */
+void protection_finish(struct run *run)
+{
+    siginfo_t ignored;
+
+    protection_drain(run);
+
+    /* Until we collect it, the number of its process group cannot pass to another. */
+    const pid_t supervisor = run->protection.supervisor;
+    if (supervisor > 0 &&
+        waitid(P_PID, (id_t)supervisor, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0) {
+        kill(-supervisor, SIGKILL);
+        waitpid(supervisor, NULL, WNOHANG);
+    }
 }
 
 void protection_release(struct run *run)

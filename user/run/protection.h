@@ -5,7 +5,10 @@
 
 int protection_plan(struct run *run, struct protect_plan *plan, struct error *error);
 
-/* Takes the last reports, once the command's cgroup has been emptied. */
+/* Takes the reports so far. The first names the supervisor, before the command starts. */
+void protection_drain(struct run *run);
+
+/* Takes the last reports and ends the supervisor, once the command's processes are gone. */
 void protection_finish(struct run *run);
 
 void protection_release(struct run *run);

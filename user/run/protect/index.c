@@ -189,6 +189,7 @@ struct descent {
     enum guard kind;
     unsigned links;
     unsigned depth;
+    struct cursor *end; /* if set, it takes over what is at the end of the path, unmarked */
 };
 
 static int add_path(struct index *index, const struct cursor *start, const char *path,
@@ -279,20 +280,49 @@ static int add_path(struct index *index, const struct cursor *start, const char 
         next.fd = -1;
         text_copy(here.path, sizeof(here.path), real);
     }
-    return status < 0 || here.at.fd < 0 ? status : add_file(index, &here, descent);
+    if (status < 0 || here.at.fd < 0)
+        return status;
+    if (!descent.end)
+        return add_file(index, &here, descent);
+    *descent.end = here;
+    here.at.fd = -1;
+    return status;
 }
 /* NOLINTEND(misc-no-recursion) */
 
-static int add_rule(struct index *index, const char *path, enum guard kind)
-{
-    static const struct cursor nowhere = {.at.fd = -1};
+/* Where the last rule's directory is. Most rules share theirs with the one before. */
+struct parent {
+    char named[PATH_MAX];
+    struct cursor found;
+};
 
-    return is_writable(index, path)
-               ? 0
-               : add_path(index, &nowhere, path, (struct descent){.kind = kind});
+static void parent_release(struct parent *parent)
+{
+    cursor_release(&parent->found);
 }
 
-static int add_moved_rules(struct index *index, const struct anchor *anchor)
+static int add_rule(struct index *index, struct parent *parent, const char *path, enum guard kind)
+{
+    static const struct cursor nowhere = {.at.fd = -1};
+    const char *name = strrchr(path, '/') + 1;
+    char directory[PATH_MAX];
+    int status = 0;
+
+    if (is_writable(index, path))
+        return 0;
+    snprintf(directory, sizeof(directory), "%.*s.", (int)(name - path), path);
+    if (strcmp(directory, parent->named) != 0) {
+        parent_release(parent);
+        text_copy(parent->named, sizeof(parent->named), directory);
+        status = add_path(index, &nowhere, directory,
+                          (struct descent){.kind = GUARD_WAY, .end = &parent->found});
+    }
+    if (status < 0 || parent->found.at.fd < 0)
+        return status;
+    return add_path(index, &parent->found, name, (struct descent){.kind = kind});
+}
+
+static int add_moved_rules(struct index *index, struct parent *parent, const struct anchor *anchor)
 {
     const struct rule *rules = index->rules->items;
     const size_t length = strlen(anchor->path);
@@ -308,7 +338,7 @@ static int add_moved_rules(struct index *index, const struct anchor *anchor)
             continue;
 
         AUTO_FREE char *path = text_format("%s%s", now, rules[i].path + length);
-        status = path ? add_rule(index, path, rules[i].kind) : -ENOMEM;
+        status = path ? add_rule(index, parent, path, rules[i].kind) : -ENOMEM;
     }
     return status;
 }
@@ -317,6 +347,7 @@ static int build(struct index *index)
 {
     const struct rule *rules = index->rules->items;
     const struct anchor *anchors = index->anchors.items;
+    CLEANUP(parent_release) struct parent parent = {.found.at.fd = -1};
     int status = rights_use_own();
 
     index->built = 0;
@@ -325,9 +356,9 @@ static int build(struct index *index)
     set_release(&index->matters);
     arena_release(&index->arena);
     for (size_t i = 0; status >= 0 && i < index->rules->count; i++)
-        status = add_rule(index, rules[i].path, rules[i].kind);
+        status = add_rule(index, &parent, rules[i].path, rules[i].kind);
     for (size_t i = 0; status >= 0 && anchors && i < index->anchors.count; i++)
-        status = add_moved_rules(index, &anchors[i]);
+        status = add_moved_rules(index, &parent, &anchors[i]);
     if (status < 0)
         return status;
     index->built = clock_now();

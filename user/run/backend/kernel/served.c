@@ -145,7 +145,7 @@ static int served_close(struct run *run, struct error *error)
     if (status < 0)
         error_system(error, status, "cannot empty %s, which stays enforced", state->cgroup.path);
     loop_cancel(&state->on_watch_end);
-    helper_stop(&state->cover_watch);
+    helper_kill(&state->cover_watch);
     remote_disconnect(&state->connection);
     release_fd(&state->user_namespace);
     cgroup_close(&state->cgroup);

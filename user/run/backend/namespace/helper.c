@@ -97,3 +97,12 @@ void helper_stop(struct helper *helper)
     close(helper->line);
     helper->pid = 0;
 }
+
+void helper_kill(struct helper *helper)
+{
+    if (helper->pid == 0)
+        return;
+    kill(helper->pid, SIGKILL);
+    close(helper->line);
+    helper->pid = 0;
+}

@@ -29,3 +29,6 @@ int helper_watch_covers(const struct run *run, struct helper *helper, struct err
 
 /* Lets go of the line, and waits for the helper. It is killed if it takes over a second. */
 void helper_stop(struct helper *helper);
+
+/* Does not wait: the kernel takes many milliseconds to end a process that has inotify watches. */
+void helper_kill(struct helper *helper);

@@ -6,6 +6,7 @@
 #include "run/backend/start.h"
 #include "run/launch/descendants.h"
 #include "run/launch/isolate.h"
+#include "run/protection.h"
 
 /* Only making the network shows that it can be made, so the probe does that, and it is kept. */
 static struct {
@@ -91,9 +92,10 @@ static int await_workers(void *context, struct error *error)
 
 static bool holds(const void *context, pid_t pid)
 {
-    (void)context;
+    const struct run *run = context;
+
     return pid != state.publisher.pid && pid != state.cover_watch.pid &&
-           namespace_holds(state.network.user_namespace, pid);
+           pid != run->protection.supervisor && namespace_holds(state.network.user_namespace, pid);
 }
 
 static bool namespace_holds_process(const struct run *run, pid_t pid)
@@ -114,7 +116,7 @@ static int namespace_launch(struct run *run, struct launch_plan *plan, pid_t *co
 {
     if (descendants_adopt(error) < 0)
         return EXIT_RUN_FAILED;
-    state.workload.holds = holds;
+    state.workload = (struct workload){.holds = holds, .context = run};
     plan->network_namespace = state.network.workloads_namespace;
     plan->guards_parent = !isolate_closes_abstract_sockets(); /* signals came with those */
     plan->meanwhile = await_workers;
@@ -135,20 +137,18 @@ static int namespace_launch(struct run *run, struct launch_plan *plan, pid_t *co
 
 static void namespace_kill(struct run *run)
 {
-    (void)run;
     loop_cancel(&state.on_watch_end);
-    /* Early, since the kernel takes milliseconds to end its watches. */
-    if (state.cover_watch.pid > 0)
-        kill(state.cover_watch.pid, SIGKILL);
-    if (state.workload.holds)
-        descendants_kill(&state.workload);
+    if (!state.workload.holds)
+        return;
+    protection_drain(run);
+    descendants_kill(&state.workload);
 }
 
 static int namespace_close(struct run *run, struct error *error)
 {
     (void)error;
     namespace_kill(run);
-    helper_stop(&state.cover_watch);
+    helper_kill(&state.cover_watch);
     helper_stop(&state.publisher);
     network_release(&state.network);
     return 0;
