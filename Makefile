@@ -17,7 +17,8 @@ LLHTTP_INCLUDE := -isystem /usr/share/include/llhttp
 endif
 
 CFLAGS   ?= -O2 -g
-WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+            $(WERROR)
 HARDEN   := -fPIE -fstack-protector-strong -fstack-clash-protection -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 DIALECT  := -std=c11 -D_GNU_SOURCE -DPEERGATE_VERSION='"$(VERSION)"'
 INCLUDES  = $(DIALECT) -Iuser -I. -isystem $(BUILD)/gen $(LLHTTP_INCLUDE) \
@@ -41,8 +42,6 @@ define newline
 endef
 
 all: $(BUILD)/peergate ## Build build/peergate; installs nothing
-
-$(BUILD)/user/%.o: private WARNINGS += $(WERROR)
 
 $(BUILD)/peergate: $(OBJECTS)
 	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LINK)

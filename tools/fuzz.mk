@@ -5,7 +5,7 @@ FUZZ         ?= $(FUZZ_TARGETS)
 FUZZ_SECONDS ?= 600
 
 FUZZED       := $(BUILD)/fuzz/objects
-FUZZ_FLAGS    = $(SANITIZE) -fsanitize=fuzzer-no-link
+FUZZ_FLAGS    = $(SANITIZE) -O1 -fsanitize=fuzzer-no-link
 FUZZ_MODULES := $(filter-out user/cli/main.c,$(SOURCES)) $(wildcard tests/fuzz/*/*.c) \
                 tests/unit/support/hellos.c
 FUZZ_LLHTTP  := $(LLHTTP:$(BUILD)/%=$(FUZZED)/%)

@@ -16,6 +16,15 @@ TIDY_DEPTH = -Xclang -analyzer-config -Xclang max-nodes=$(LINT_NODES)
 # Some of gcc's warnings come from its optimiser, which tests can do without.
 STRICT_PASS := -O2 -S -o /dev/null
 $(BUILD)/lint/tests/%.ok: STRICT_PASS := -O2 -fsyntax-only
+STRICT = $(CC) $(INCLUDES) -Itests $(WARNINGS) -Werror $(HARDEN) $(STRICT_PASS) \
+         -MMD -MP -MT $@ -MF $(@:.ok=.d) $<
+
+# With WERROR=-Werror, `make test` has held what it built to those warnings, and listed its headers.
+ifneq ($(WERROR),)
+$(patsubst %.c,$(BUILD)/lint/%.ok,$(SOURCES) $(E2E_SOURCES)): $(BUILD)/lint/%.ok: $(BUILD)/%.o
+$(patsubst %.c,$(BUILD)/lint/%.ok,$(UNIT_TESTS)): $(BUILD)/lint/%.ok: $(BUILD)/sanitized/%.o
+$(patsubst %.c,$(BUILD)/lint/%.ok,$(SOURCES) $(E2E_SOURCES) $(UNIT_TESTS)): STRICT = true
+endif
 
 lint: need-lint ## Check with clang-format, clang-tidy, shellcheck, -Werror and the layers
 	$(Q)$(MAKE) --silent --keep-going --output-sync $(PARALLEL) lint-format lint-shell lint-exit lint-includes $(LINTED)
@@ -37,8 +46,7 @@ lint-exit:
 	$(Q)! grep -nE '\<exit\((0|EXIT_SUCCESS)\)' $(filter tests/unit/% tests/e2e/%,$(CODE))
 
 $(BUILD)/lint/%.ok: %.c .clang-tidy | need-build need-unit
-	$(call step,LINT) $(CC) $(INCLUDES) -Itests $(WARNINGS) -Werror $(HARDEN) $(STRICT_PASS) \
-		-MMD -MP -MT $@ -MF $(@:.ok=.d) $<
+	$(call step,LINT) $(STRICT)
 	$(Q)$(TIDY) -- $(INCLUDES) -Itests $(WARNINGS) $(TIDY_QUIET) $(TIDY_DEPTH)
 	$(Q)touch $@
 

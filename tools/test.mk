@@ -2,12 +2,13 @@
 
 LAB       := BUILD=$(BUILD) tests/lab/lab
 CRITERION  = $(shell pkg-config --libs criterion)
-SANITIZE  := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE  := -Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 # musl-gcc hides the system's headers, and the kernel's are among them.
 MUSL_FLAGS = -static -idirafter /usr/include -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
-UNIT_SOURCES  := $(filter-out user/cli/main.c,$(SOURCES)) $(sort $(shell find tests/unit -name '*.c'))
+UNIT_TESTS    := $(sort $(shell find tests/unit -name '*.c'))
+UNIT_SOURCES  := $(filter-out user/cli/main.c,$(SOURCES)) $(UNIT_TESTS)
 LAB_SOURCES   := tests/lab/endpoint.c user/util/text.c
 PROBE_SOURCES := $(LAB_SOURCES) $(wildcard tests/lab/probe/*.c)
 BENCH_SOURCES := $(LAB_SOURCES) $(patsubst %,user/util/%.c,atomic_file digest error file) \

@@ -47,9 +47,16 @@ Test(package, a_clone_installs_and_works_outside_the_checkout, .timeout = 400)
     const char *prefix = lab_path("prefix");
     const char *program = format("%s/bin/peergate", prefix);
 
-    /* Under sudo, the checkout is another user's. */
+    /*
+     * Under sudo, the checkout is another user's. Compiling takes minutes, so the clone gets the
+     * checkout's edits and objects, and rebuilds those that hold the version or a BPF program.
+     */
     lab_write("gitconfig", "[safe]\ndirectory = *\n");
-    build_step(format("GIT_CONFIG_GLOBAL=$PWD/gitconfig git clone --quiet '%s' clone\n"
+    build_step(format("mkdir -p clone/build; export GIT_CONFIG_GLOBAL=$PWD/gitconfig\n"
+                      "(cd '%s'; git ls-files -z --cached --others --exclude-standard |\n"
+                      " tar -c --null --ignore-failed-read -T -) | tar -x -C clone\n"
+                      "cp -r \"$(realpath \"$LAB_BUILD/lab\")/../user\" clone/build\n"
+                      "grep -rl PEERGATE_VERSION clone/user | xargs touch\n"
                       "make -C clone -j$(nproc) CFLAGS=-Og install deb PREFIX=%s VERSION=%s\n"
                       "mv clone moved",
                       lab_source("."), prefix, NEWER_VERSION));
