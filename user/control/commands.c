@@ -52,6 +52,16 @@ static json_t *list_attachments(const struct engine *engine)
     return list;
 }
 
+static json_t *describe_problem(const struct instance *instance, const struct consumer *consumer)
+{
+    struct error problem;
+
+    return instance_check_held_back(instance, consumer, &problem) < 0 ||
+                   instance_check_secrets(instance, consumer, &problem) < 0
+               ? json_text(problem.text)
+               : NULL;
+}
+
 static void say_status(const struct instance *instance, struct control_call *call)
 {
     const struct engine_status status = engine_status(instance->engine);
@@ -61,11 +71,12 @@ static void say_status(const struct instance *instance, struct control_call *cal
         const struct consumer *consumer = instance->consumers[i];
 
         json_array_append_new(consumers,
-                              json_pack("{ss ss so sI so}", "name", consumer->policy->consumer,
+                              json_pack("{ss ss so sI so so*}", "name", consumer->policy->consumer,
                                         "mode", mode_name(consumer->policy->mode), "file",
                                         json_text(consumer->policy->source), "attachments",
                                         (json_int_t)consumer->enforced, "grants",
-                                        grants_describe(consumer->policy)));
+                                        grants_describe(consumer->policy), "problem",
+                                        describe_problem(instance, consumer)));
     }
     control_say(call,
                 json_pack("{ss si s{si sI} s{si sI} sI sI so so}", "version", PEERGATE_VERSION,

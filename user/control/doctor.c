@@ -135,8 +135,14 @@ void doctor_answer(const struct instance *instance, struct control_call *call)
                   text_format("%" PRIu64 " lines could not be written",
                               instance->journal->log.lines_lost));
 
-    for (size_t i = 0; i < instance->consumer_count; i++)
-        say_consumer(instance->consumers[i], call);
+    for (size_t i = 0; i < instance->consumer_count; i++) {
+        struct error problem;
+
+        if (instance_check_held_back(instance, instance->consumers[i], &problem) < 0)
+            say(&(struct finding){call, "error", "policy"}, problem.text);
+        else
+            say_consumer(instance->consumers[i], call);
+    }
     if (!instance->is_run)
         engine_report_gaps(
             instance->engine, 0,

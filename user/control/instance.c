@@ -47,3 +47,26 @@ int instance_check_outsider(const struct instance *instance, const struct contro
                ? error_set(error, -EPERM, "a workload cannot do that; try peergate request")
                : 0;
 }
+
+int instance_check_held_back(const struct instance *instance, const struct consumer *consumer,
+                             struct error *error)
+{
+    const char *name = consumer->policy->consumer;
+    const char *problem = json_string_value(json_object_get(instance->problems, name));
+
+    return problem ? error_set(error, -EAGAIN, "%s is held back until you mend this and reload: %s",
+                               name, problem)
+                   : 0;
+}
+
+int instance_check_secrets(const struct instance *instance, const struct consumer *consumer,
+                           struct error *error)
+{
+    const struct held_secret *held =
+        vault_find_missing(engine_vault(instance->engine), consumer->policy);
+
+    return held
+               ? error_set(error, -ENOKEY, "requests that need the secret %s of %s are refused: %s",
+                           held->name, held->consumer, held->problem.text)
+               : 0;
+}

@@ -10,7 +10,8 @@ struct instance {
     struct journal *journal;
     struct consumer **consumers;
     size_t consumer_count;
-    bool is_run; /* whose launcher has closed the gaps that `doctor` would look for */
+    const json_t *problems; /* by name, why each consumer that is held back is. May be NULL */
+    bool is_run;            /* whose launcher has closed the gaps that `doctor` would look for */
     bool is_learning;
     const char *run_name;      /* what `--run` takes for it, or NULL */
     struct array policy_paths; /* borrowed: those of a run's -p */
@@ -35,6 +36,14 @@ struct instance {
 /* For a run, an empty name will do. */
 int instance_find_consumer(const struct instance *instance, const char *name,
                            struct consumer **consumer, struct error *error);
+
+/* Fails, and says why, if a bad file holds the consumer back. */
+int instance_check_held_back(const struct instance *instance, const struct consumer *consumer,
+                             struct error *error);
+
+/* Likewise if one of its secrets has never been had. */
+int instance_check_secrets(const struct instance *instance, const struct consumer *consumer,
+                           struct error *error);
 
 /* Fails if the caller is one of that consumer's own workloads. */
 int instance_check_outsider(const struct instance *instance, const struct control_call *call,

@@ -21,7 +21,7 @@ static int find_consumer(const struct daemon *daemon, const json_t *request,
         return error_set(error, -ENOENT,
                          "there is no consumer '%.100s'; add its file to %s, and reload",
                          json_member(request, "consumer"), daemon->options.policy_directory);
-    return 0;
+    return instance_check_held_back(&daemon->commands.instance, *consumer, error);
 }
 
 static int open_target(const json_t *request, struct cgroup *cgroup, struct error *error)
@@ -163,6 +163,9 @@ static int start_attach(struct task *task, struct error *error)
 
     const pid_t pid = (pid_t)json_integer_value(json_object_get(request, "pid"));
     plan.user_namespace = pid == 0 ? 0 : namespace_inode(pid, "user");
+
+    if (instance_check_secrets(&daemon->commands.instance, plan.consumer, error) < 0)
+        control_warn(task->call, error->text);
 
     /* A cgroup may outlive its workload, and the next one start in a new network namespace. */
     status = read_name_service(daemon, request, pid, &plan.names, error);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "proto/json/value.h"
+
 struct consumer *consumer_list_find(const struct consumer_list *consumers, const char *name)
 {
     for (size_t i = 0; i < consumers->count; i++)
@@ -17,7 +19,32 @@ void consumer_list_release(struct consumer_list *consumers)
         free(consumers->items[i]);
     }
     free(consumers->items);
+    json_decref(consumers->problems);
     *consumers = (struct consumer_list){0};
+}
+
+void consumer_list_remove(struct consumer_list *consumers, const char *name)
+{
+    AUTO_FREE struct consumer *removed = consumer_list_find(consumers, name);
+    size_t kept = 0;
+
+    for (size_t i = 0; i < consumers->count; i++)
+        if (consumers->items[i] != removed)
+            consumers->items[kept++] = consumers->items[i];
+    consumers->count = kept;
+    if (removed)
+        consumer_release(removed);
+}
+
+int consumer_list_set_problem(struct consumer_list *consumers, const char *name,
+                              const char *problem)
+{
+    if (!consumers->problems)
+        consumers->problems = json_object();
+    return json_object_get(consumers->problems, name) ||
+                   json_object_set_new(consumers->problems, name, json_text(problem)) == 0
+               ? 0
+               : -ENOMEM;
 }
 
 int consumer_list_add(struct consumer_list *consumers, struct policy_source source,
@@ -46,9 +73,9 @@ int consumer_list_add(struct consumer_list *consumers, struct policy_source sour
     return 0;
 }
 
-static int add_file(struct consumer_list *consumers, const char *path,
-                    const struct policy_files *baseline, const struct warning_sink *warnings,
-                    struct error *error)
+int consumer_list_add_file(struct consumer_list *consumers, const char *path,
+                           const struct policy_files *baseline, const struct warning_sink *warnings,
+                           struct error *error)
 {
     /* Reading a FIFO would stall the daemon. */
     CLEANUP(policy_files_release) struct policy_files files = {.must_be_regular = true};
@@ -59,7 +86,7 @@ static int add_file(struct consumer_list *consumers, const char *path,
 }
 
 /* A bad baseline must be found even while there is no consumer to load it with. */
-static int read_baseline(struct policy_files *baseline, struct error *error)
+int consumer_list_read_baseline(struct policy_files *baseline, struct error *error)
 {
     CLEANUP(policy_release) struct policy *policy = NULL;
     const int status = policy_files_add_baseline(baseline, error);
@@ -77,10 +104,11 @@ int consumer_list_load(const char *directory, const struct warning_sink *warning
     CLEANUP(string_list_release) struct string_list paths = {0};
     int status = 0;
 
-    if (read_baseline(&baseline, error) < 0 || policy_folder_list(directory, &paths, error) < 0)
+    if (consumer_list_read_baseline(&baseline, error) < 0 ||
+        policy_folder_list(directory, &paths, error) < 0)
         return -EINVAL;
     for (size_t i = 0; status == 0 && i < paths.count; i++)
-        status = add_file(consumers, paths.items[i], &baseline, warnings, error);
+        status = consumer_list_add_file(consumers, paths.items[i], &baseline, warnings, error);
     if (status < 0)
         consumer_list_release(consumers);
     return status;

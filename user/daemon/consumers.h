@@ -1,11 +1,14 @@
 /* The daemon's consumers: one for each policy file. */
 #pragma once
 
+#include <jansson.h>
+
 #include "engine/model/consumer.h"
 
 struct consumer_list {
     struct consumer **items; /* in the order of their files' names */
     size_t count;
+    json_t *problems; /* by name, why each stand-in is one. NULL without any */
 };
 
 /* Loads every *.yaml and *.yml under the baseline. The first that is bad is -EINVAL. */
@@ -14,6 +17,17 @@ int consumer_list_load(const char *directory, const struct warning_sink *warning
 
 int consumer_list_add(struct consumer_list *consumers, struct policy_source source,
                       const struct warning_sink *warnings, struct error *error);
+int consumer_list_add_file(struct consumer_list *consumers, const char *path,
+                           const struct policy_files *baseline, const struct warning_sink *warnings,
+                           struct error *error);
+int consumer_list_read_baseline(struct policy_files *baseline, struct error *error);
+
+/* The first one that a consumer is given stays. */
+int consumer_list_set_problem(struct consumer_list *consumers, const char *name,
+                              const char *problem);
+
+/* For a list that no engine has yet. */
+void consumer_list_remove(struct consumer_list *consumers, const char *name);
 void consumer_list_release(struct consumer_list *consumers);
 
 struct consumer *consumer_list_find(const struct consumer_list *consumers, const char *name);

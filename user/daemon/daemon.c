@@ -132,18 +132,18 @@ static int start_engine(struct daemon *daemon, struct error *error)
     return status;
 }
 
-/* Attached workloads need their DNS more than a secret, whose requests then fail alone. */
-static int fetch_secrets(struct daemon *daemon, bool is_takeover, struct error *error)
+/* One that cannot be had is tried again, and until then only the requests that need it fail. */
+static int fetch_secrets(struct daemon *daemon, struct error *error)
 {
-    for (size_t i = 0; i < daemon->consumers.count; i++) {
-        const int status =
-            vault_require(engine_vault(daemon->engine), daemon->consumers.items[i]->policy, error);
+    struct vault *vault = engine_vault(daemon->engine);
 
-        if (status < 0 && !is_takeover)
-            return status;
-        if (status < 0)
+    /* All begin before any is awaited, so that commands which hang do so side by side. */
+    for (size_t i = 0; i < daemon->consumers.count; i++)
+        if (vault_fetch(vault, daemon->consumers.items[i]->policy, error) < 0)
+            return -ENOMEM;
+    for (size_t i = 0; i < daemon->consumers.count; i++)
+        if (vault_require(vault, daemon->consumers.items[i]->policy, error) < 0)
             warn(daemon, error->text);
-    }
     daemon_keep_secrets(daemon);
     return 0;
 }
@@ -201,7 +201,7 @@ static int start(struct daemon *daemon, struct error *error)
     if (status == 0)
         status = start_engine(daemon, error);
     if (status == 0)
-        status = fetch_secrets(daemon, json_array_size(records) > 0, error);
+        status = fetch_secrets(daemon, error);
     if (status < 0)
         return status;
 
@@ -211,6 +211,7 @@ static int start(struct daemon *daemon, struct error *error)
                                                .journal = &daemon->journal,
                                                .consumers = daemon->consumers.items,
                                                .consumer_count = daemon->consumers.count,
+                                               .problems = daemon->consumers.problems,
                                                .store_grants = daemon_store_grants,
                                                .context = daemon},
                                   .loop = daemon->loop,

@@ -113,6 +113,7 @@ static void on_accepted(void *context)
     swap_lists(&daemon->consumers, &reloading->next);
     daemon->commands.instance.consumers = daemon->consumers.items;
     daemon->commands.instance.consumer_count = daemon->consumers.count;
+    daemon->commands.instance.problems = daemon->consumers.problems;
     reloading->is_accepted = true;
 }
 

@@ -120,7 +120,7 @@ static bool add_consumer(json_t *stored, const struct consumer *consumer)
 int store_save_policies(const struct store *store, const struct consumer_list *consumers,
                         struct error *error)
 {
-    json_t *stored = json_pack("{s[]}", "files");
+    json_t *stored = json_pack("{s[] sO*}", "files", "problems", consumers->problems);
 
     for (size_t i = 0; stored && i < consumers->count; i++)
         if (!add_consumer(stored, consumers->items[i]))
@@ -177,6 +177,7 @@ int store_load_policies(const struct store *store, struct consumer_list *consume
         status = is_whole ? consumer_list_add(consumers, source, NULL, error)
                           : refuse_damaged(store, error);
     }
+    consumers->problems = json_incref(json_object_get(stored, "problems"));
     if (status < 0)
         consumer_list_release(consumers);
     return status;

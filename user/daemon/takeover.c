@@ -1,5 +1,6 @@
 #include "daemon/takeover.h"
 
+#include "daemon/stand_ins.h"
 #include "util/text.h"
 
 static void warn(const struct daemon *daemon, const char *problem, const char *consequence)
@@ -38,6 +39,9 @@ int takeover_choose_policies(struct daemon *daemon, json_t **records, struct err
         count > 0 ? store_load_policies(&daemon->store, &stored, &problem) : -ENOENT;
     if (stored_status == -EPROTO)
         return error_set(error, stored_status, "%s", problem.text);
+    if (stored_status < 0)
+        return stand_ins_load(options->policy_directory, options->warnings, &daemon->consumers,
+                              error);
 
     status =
         consumer_list_load(options->policy_directory, options->warnings, &daemon->consumers, error);
@@ -47,8 +51,8 @@ int takeover_choose_policies(struct daemon *daemon, json_t **records, struct err
         status = consumer_list_check_successor(name, consumer_list_find(&stored, name),
                                                &daemon->consumers, error);
     }
-    if (status == 0 || stored_status < 0)
-        return status;
+    if (status == 0)
+        return 0;
 
     warn(daemon, error->text,
          "the policies that were last in force stay so until a reload succeeds");

@@ -271,9 +271,4 @@ Test(operate, a_daemon_with_nothing_to_protect_refuses_a_bad_start)
     assert_status(
         process_run((struct command){.argv = served_arguments(LIST("--policy-dir", "/absent"))}),
         2);
-    served_policy("app", "mode: enforse\n");
-
-    const struct outcome outcome = process_run((struct command){.argv = served_arguments(NULL)});
-    assert_status(outcome, 2);
-    assert_contains(outcome.err, "app.yaml:1:7: ");
 }

@@ -239,15 +239,29 @@ Test(secrets, run_does_not_start_without_a_sound_secret)
     cr_assert(lab_exists("ran"));
 }
 
-Test(secrets, the_daemon_does_not_start_without_a_sound_secret)
+Test(secrets, the_daemon_starts_without_a_sound_secret_and_says_so)
 {
-    for (const char *const *source = bad_sources(); *source; source++) {
-        served_policy("app", policy_with(*source));
-        check_named(*source, process_run((struct command){.argv = served_arguments(NULL),
-                                                          .env = BAD_VARIABLES}));
-    }
+    size_t count = 0;
+
+    for (const char *const *source = bad_sources(); *source; source++)
+        served_policy(format("app%zu", count++), policy_with(*source));
+
+    struct process *daemon =
+        process_start((struct command){.argv = served_arguments(NULL), .env = BAD_VARIABLES});
+    served_await(daemon);
+
+    const struct outcome attach = PEERGATE("attach", "app0", "--cgroup", served_cgroup("a"));
+    const char *status = PEERGATE("status").out;
+    assert_status(attach, 0);
+    assert_contains(attach.err, "the secret deploy_key of app0 are refused");
+    check_named("doctor", PEERGATE("doctor"));
+    while (count-- > 0)
+        assert_contains(status, format("the secret deploy_key of app%zu are refused", count));
+    assert_lacks(status, SECRET);
+    assert_lacks(process_errors(daemon), SECRET);
+
     lab_write("lines", SECRET "\n");
-    served_start(NULL);
+    assert_eventually(!strstr(PEERGATE("status").out, "of app5 are refused"));
 }
 
 Test(secrets, a_reload_with_a_bad_secret_is_refused_and_the_old_one_stays)

@@ -52,6 +52,8 @@ static void print_status(void *context, const json_t *status)
         print_owned(text_format("%-20s %-8s %8lld  %s", json_member(item, "name"),
                                 json_member(item, "mode"), number(item, "attachments"),
                                 json_member(item, "file")));
+        if (json_object_get(item, "problem"))
+            print_owned(text_format("  %s", json_member(item, "problem")));
         print_grants(item);
     }
 

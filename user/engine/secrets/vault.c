@@ -110,6 +110,7 @@ static void fetch(struct held_secret *held)
     loop_cancel(&held->timer);
     held->on_end = loop_on_readable(vault->loop, held->command.ended, on_command_over, held);
     event_base_update_cache_time(vault->loop); /* reading the policies may have taken a while */
+    held->began = clock_now();
     held->timer = loop_after(vault->loop, held->timeout, on_command_over, held);
 }
 
@@ -184,9 +185,10 @@ bool vault_is_fetching(const struct vault *vault)
     return held != NULL;
 }
 
-static void await_first_value(struct held_secret *held, uint64_t began)
+static void await_first_value(struct held_secret *held)
 {
-    const uint64_t left = began + held->timeout - MIN(clock_now(), began + held->timeout);
+    const uint64_t end = held->began + held->timeout;
+    const uint64_t left = end - MIN(clock_now(), end);
     struct pollfd ended = {.fd = held->command.ended, .events = POLLIN};
 
     if (!lacks_first_result(held))
@@ -224,12 +226,22 @@ int vault_check(const struct vault *vault, const struct policy *policy, struct e
 
 int vault_require(struct vault *vault, const struct policy *policy, struct error *error)
 {
-    const uint64_t began = clock_now();
     const int status = vault_fetch(vault, policy, error);
 
     for (size_t i = 0; status == 0 && i < policy->secret_count; i++)
-        await_first_value(find(vault, policy, &policy->secrets[i]), began);
+        await_first_value(find(vault, policy, &policy->secrets[i]));
     return status < 0 ? status : vault_check(vault, policy, error);
+}
+
+const struct held_secret *vault_find_missing(const struct vault *vault, const struct policy *policy)
+{
+    for (size_t i = 0; i < policy->secret_count; i++) {
+        const struct held_secret *held = find(vault, policy, &policy->secrets[i]);
+
+        if (held && !held->value.data)
+            return held;
+    }
+    return NULL;
 }
 
 void vault_keep(struct vault *vault, const struct policy *policy)

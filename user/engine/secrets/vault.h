@@ -24,6 +24,7 @@ struct held_secret {
     struct error problem;
 
     struct secret_command command;
+    uint64_t began; /* the latest fetch */
     struct event *on_end;
     struct event *timer;
     bool is_kept;
@@ -54,6 +55,10 @@ int vault_require(struct vault *vault, const struct policy *policy, struct error
 
 const struct held_secret *vault_find(const struct vault *vault, const struct policy *policy,
                                      const struct secret *secret);
+
+/* One of its secrets that has never had a value, or NULL. */
+const struct held_secret *vault_find_missing(const struct vault *vault,
+                                             const struct policy *policy);
 
 /* Call the first for each policy in force, and then the second, which wipes all other secrets. */
 void vault_keep(struct vault *vault, const struct policy *policy);
