@@ -110,12 +110,15 @@ int control_attach(const struct attach_request *request, struct error *error)
 
     return control_ask(
         DAEMON_INSTANCE,
-        json_pack("{ss so so sI si sb sb sb so so}", "command", "attach", "consumer",
+        json_pack("{ss so so sI si sb sb sb so so s{ss ss ss}}", "command", "attach", "consumer",
                   json_text(request->consumer), "cgroup", json_text(cgroup.path), "cgroup_id",
                   (json_int_t)cgroup.id, "pid", pid, "starting", request->starting, "renew_names",
                   request->renew_names, "packet_sockets", request->packet_sockets, "resolv_conf",
                   json_from_bytes(request->resolv_conf ? request->resolv_conf : &read.resolv_conf),
-                  "hosts", json_from_bytes(request->hosts ? request->hosts : &read.hosts)),
+                  "hosts", json_from_bytes(request->hosts ? request->hosts : &read.hosts),
+                  "container", "id", json_member(request->container, "id"), "name",
+                  json_member(request->container, "name"), "image",
+                  json_member(request->container, "image")),
         NULL, NULL, error);
 }
 

@@ -38,6 +38,7 @@ struct attach_request {
     /* If both are NULL, they are read through the pid. */
     const struct bytes *resolv_conf;
     const struct bytes *hosts;
+    const json_t *container; /* with its `id`, `name` and `image`; or NULL */
 };
 
 int control_attach(const struct attach_request *request, struct error *error);

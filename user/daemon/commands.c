@@ -148,6 +148,7 @@ static int start_attach(struct task *task, struct error *error)
     struct attachment_status existing;
     int status = find_consumer(daemon, request, &plan.consumer, error);
 
+    store_read_container(request, &plan.container);
     plan.starting = json_is_true(json_object_get(request, "starting"));
     if (status == 0)
         status = open_target(request, &plan.cgroup, error);

@@ -279,13 +279,16 @@ int store_save_attachment(const struct store *store, const struct attach_plan *p
     char name[NAME_SPACE];
 
     return save(store, record_name(plan->cgroup.id, name),
-                json_pack("{ss sI ss sI sb sb sI so so}", "cgroup", plan->cgroup.path, "cgroup_id",
-                          (json_int_t)plan->cgroup.id, "consumer", plan->consumer->policy->consumer,
-                          "user_namespace", (json_int_t)plan->user_namespace, "own_name_service",
-                          names->is_own, "host_servers", names->has_host_servers, "netns_cookie",
+                json_pack("{ss sI ss sI sb sb sI so so s{so so so}}", "cgroup", plan->cgroup.path,
+                          "cgroup_id", (json_int_t)plan->cgroup.id, "consumer",
+                          plan->consumer->policy->consumer, "user_namespace",
+                          (json_int_t)plan->user_namespace, "own_name_service", names->is_own,
+                          "host_servers", names->has_host_servers, "netns_cookie",
                           (json_int_t)names->netns_cookie, "resolv_conf",
                           json_from_bytes(&names->files.resolv_conf), "hosts",
-                          json_from_bytes(&names->files.hosts)),
+                          json_from_bytes(&names->files.hosts), "container", "id",
+                          json_text(plan->container.id), "name", json_text(plan->container.name),
+                          "image", json_text(plan->container.image)),
                 error);
 }
 
@@ -327,6 +330,15 @@ int store_load_attachments(const struct store *store, const struct warning_sink 
     return 0;
 }
 
+void store_read_container(const json_t *holder, struct container_names *names)
+{
+    const json_t *container = json_object_get(holder, "container");
+
+    text_copy(names->id, sizeof(names->id), json_member(container, "id"));
+    text_copy(names->name, sizeof(names->name), json_member(container, "name"));
+    text_copy(names->image, sizeof(names->image), json_member(container, "image"));
+}
+
 int store_read_record(const json_t *record, struct attach_plan *plan, uint64_t *cgroup_id)
 {
     struct name_service *names = &plan->names;
@@ -338,6 +350,7 @@ int store_read_record(const json_t *record, struct attach_plan *plan, uint64_t *
     if (status < 0 || plan->cgroup.id != *cgroup_id)
         return status < 0 ? status : -ENOENT;
 
+    store_read_container(record, &plan->container);
     plan->user_namespace = (uint32_t)json_integer_value(json_object_get(record, "user_namespace"));
     names->is_own = json_is_true(json_object_get(record, "own_name_service"));
     names->has_host_servers = json_is_true(json_object_get(record, "host_servers"));

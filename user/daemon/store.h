@@ -48,5 +48,8 @@ int store_load_maps(const struct store *store, json_t **ids, struct error *error
 int store_load_attachments(const struct store *store, const struct warning_sink *warnings,
                            json_t **records, struct error *error);
 
+/* From a record, or a request to attach. */
+void store_read_container(const json_t *holder, struct container_names *names);
+
 /* Fills in all of the plan but its consumer. Returns -ENOENT if the cgroup is gone. */
 int store_read_record(const json_t *record, struct attach_plan *plan, uint64_t *cgroup_id);

@@ -68,10 +68,18 @@ struct name_service {
     struct name_files files; /* as they were read at attach */
 };
 
+/* As its engine lists it. Each is "" where that is not known. */
+struct container_names {
+    char id[80];
+    char name[128];
+    char image[256];
+};
+
 struct attach_plan {
     struct cgroup cgroup;
     struct consumer *consumer; /* must outlive the attachment */
     struct name_service names;
+    struct container_names container;
     uint32_t user_namespace; /* that of a container, or 0 */
     bool starting;           /* nothing has run there yet, so nothing is cached or connected */
     const struct relay_sockets *relay; /* borrowed until the engine is closed */

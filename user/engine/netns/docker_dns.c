@@ -77,6 +77,7 @@ void docker_dns_follow(struct attachment *attachment, struct netns_listeners *se
             &(struct attach_plan){.cgroup = attachment->cgroup,
                                   .consumer = attachment->consumer,
                                   .names = attachment->names,
+                                  .container = attachment->container,
                                   .user_namespace = attachment->choosers.inodes[1]});
     }
     failure_report(attachment->engine, attachment, status, "take on Docker's DNS server");

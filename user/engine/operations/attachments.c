@@ -201,6 +201,7 @@ int attachments_add(struct engine *engine, struct attach_plan *plan, struct atta
     if (engine->options.follow_namespaces)
         attachment->choosers =
             (struct root_choosers){{namespace_inode(0, "user"), plan->user_namespace}};
+    attachment->container = plan->container;
     attachment->config = (struct attachment_config){.cgroup_id = attachment->cgroup.id,
                                                     .began = clock_read(CLOCK_REALTIME)};
     *made = take_pointer(&attachment);

@@ -49,6 +49,7 @@ struct attachment {
     struct counters counted; /* as last read from the kernel, to find new losses */
     uint64_t last_reaction;
 
+    struct container_names container;
     struct root_choosers choosers;
     size_t examinations; /* under way */
     size_t executables;  /* in the kernel's map, as last counted */

@@ -9,6 +9,7 @@
 #include "integrations/oci/first_exec.h"
 #include "integrations/oci/hooks.h"
 #include "integrations/oci/privileges.h"
+#include "integrations/oci/records.h"
 #include "integrations/oci/trust_store.h"
 #include "proto/dns/hosts.h"
 #include "proto/dns/resolv_conf.h"
@@ -20,6 +21,7 @@ enum {
 
 struct container {
     json_t *state;
+    json_t *record;
     const char *consumer; /* NULL if it is to be left alone, and then nothing below is set */
     pid_t pid;
     char cgroup[PATH_MAX];
@@ -32,6 +34,7 @@ struct container {
 static void container_release(struct container *container)
 {
     json_decref(container->state);
+    json_decref(container->record);
     bundle_close(&container->bundle);
     bytes_release(&container->resolv_conf);
     bytes_release(&container->hosts);
@@ -85,6 +88,9 @@ static int inspect(const struct bytes *state, struct container *container, struc
     if (status == 0)
         status = bundle_open(folder, &container->bundle, error);
     if (status == 0)
+        container->record = records_of_bundle(json_member(container->state, "id"), folder,
+                                              container->bundle.config);
+    if (status == 0)
         status = privileges_check_container(&container->bundle, container->pid, error);
     return status < 0 ? status : read_name_files(container, error);
 }
@@ -100,7 +106,8 @@ static int attach(const struct container *container, bool renew_names, struct er
                                            .renew_names = renew_names,
                                            .packet_sockets = privileges & BYPASS_PACKET_SOCKETS,
                                            .resolv_conf = &container->resolv_conf,
-                                           .hosts = &container->hosts};
+                                           .hosts = &container->hosts,
+                                           .container = container->record};
 
     return control_attach(&request, error);
 }
