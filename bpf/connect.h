@@ -121,7 +121,7 @@ static __always_inline bool admit_datagram(void *call, const struct subject *sub
                                  ? !sending && has_rule(subject->config, peer, CLASS_UNLISTED)
                                  : !sending || is_own_address(call, &peer->address);
     if (is_deferred) {
-        subject->grant->strict = true;
+        subject->grant->stage = STAGE_STRICT;
         subject->state->pid = (__u32)current_pid();
         return true;
     }
@@ -148,7 +148,7 @@ static __always_inline bool admit(struct bpf_sock_addr *call, enum ip_version ve
             return apply_socket_verdict(&subject, OUTCOME_NO_RESOLVER, &peer, PID_OF_CALLER);
         write_peer(call, version, &peer);
         if (peer.protocol == TRANSPORT_UDP) {
-            subject.grant->strict = true;
+            subject.grant->stage = STAGE_STRICT;
             return true;
         }
     } else if (ip_is_unspecified(&peer.address) && subject.config->mode != HOOK_ALLOW) {

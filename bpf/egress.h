@@ -221,7 +221,7 @@ static __always_inline bool pass_packet(struct __sk_buff *skb)
     } else {
         peer.protocol = transport;
         is_granted = (transport == TRANSPORT_UDP && subject.grant->kind == GRANT_APPROVED &&
-                      !subject.grant->strict) ||
+                      subject.grant->stage == STAGE_NONE) ||
                      is_reply(skb, &subject, &peer);
     }
     if (!is_granted && !check_packet(skb, &subject, &packet, &peer))

@@ -70,7 +70,7 @@ static __always_inline void renew_grant(void *context, const struct attachment_c
 
         kept = bpf_map_lookup_elem(&reprieves, &key) != NULL;
         if (!kept && sk->protocol == IPPROTO_UDP)
-            grant->strict = true; /* it got its peer without us */
+            grant->stage = STAGE_STRICT; /* it got its peer without us */
     }
 
     /* The generation goes last, so that another CPU never sees it beside the old rest. */

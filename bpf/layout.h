@@ -1,6 +1,7 @@
 /*
  * The layouts of the maps, shared by the hooks and user space. Maps outlive the program that made
- * them, so a change here needs a new LAYOUT_VERSION and a migration.
+ * them, so a change here needs a new LAYOUT_VERSION, and perhaps a row in datapath/migration.c.
+ * bpftool prints an anonymous union under the name "", so no map is declared with one.
  *
  * Ports are in host order, addresses in the 16-byte form, and times on CLOCK_MONOTONIC.
  */
@@ -13,8 +14,11 @@
 #define LAYOUT_VERSION 2
 
 enum {
-    /* With this size a whole map element just fits the kernel's 256-byte allocation. */
+    /* With these sizes an element of either map of approvals just fits an allocation of 512. */
     APPROVAL_NAME_SIZE = 128,
+    LABEL_CONSUMER_SIZE = 64,
+    LABEL_ADDRESS_SIZE = 40,
+    LABEL_TIME_SIZE = 24,
     SERVER_NAME_SIZE = 260, /* any index of 8 bits is in it, and the one after */
     MAX_NESTED_ATTACHMENTS = 4,
     PING_KEY_PORT = 8,
@@ -36,11 +40,7 @@ struct peer {
     struct ip address;
     __u16 port;
     enum transport protocol;
-    union {
-        __u8
-            port_bits; /* in a key: it stands for each port that differs in only so many low bits */
-        __u8 unused;
-    };
+    __u8 port_bits; /* in a key: it stands for each port that differs in only so many low bits */
 };
 
 /* For whom a peer is open. Each bit is a binary group of the policy with that `binaries_hash`. */
@@ -68,6 +68,20 @@ struct approval {
     };
     /* The name, or nothing if it is too long. After its NUL come the aliases that fit. */
     char name[APPROVAL_NAME_SIZE];
+};
+
+/* For people: nothing is decided by them. bpf/views.h has what bpftool shows. */
+struct approval_labels {
+    char consumer[LABEL_CONSUMER_SIZE];
+    char name[APPROVAL_NAME_SIZE];
+    char address[LABEL_ADDRESS_SIZE];
+    char expires[LABEL_TIME_SIZE];
+};
+
+/* The value of approved_peers in the kernel. The hooks read only the approval. */
+struct labelled_approval {
+    struct approval approval;
+    struct approval_labels labels;
 };
 
 /*
@@ -261,6 +275,8 @@ enum __attribute__((packed)) name_stage {
     STAGE_UNNAMED, /* its packets are read */
     STAGE_NAMED,   /* and the name has passed, but a second hello may follow */
     STAGE_REFUSED, /* user space ends it */
+    /* UDP was once given a peer unchecked, so each packet is checked. Never unset. */
+    STAGE_STRICT = STAGE_UNNAMED,
 };
 
 struct grant {
@@ -268,12 +284,8 @@ struct grant {
     __u64 generation;
     struct peer last_peer; /* only for the connect hook, which holds the socket's lock */
     enum grant_kind kind;
-    union {
-        __u8 strict; /* UDP was once given a peer unchecked, so each packet is checked. Never unset
-                      */
-        enum name_stage stage; /* of TCP, whatever a reload does to the grant */
-    };
-    __u16 reported; /* a digest of the peer that was last let through, to report that once */
+    enum name_stage stage; /* whatever a reload does to the grant */
+    __u16 reported;        /* a digest of the peer that was last let through, to report that once */
 };
 
 /*
@@ -322,7 +334,7 @@ struct redirect {
 
 /*
  * passages: the original destination of each redirected connection. The gateway takes it once.
- * For a socket from below the attachment's own cgroup, `peer.unused` is set in the value, and a
+ * For a socket from below the attachment's own cgroup, `peer.port_bits` is set in the value, and a
  * second element holds that cgroup.
  */
 struct orig_dst_key {
@@ -334,10 +346,7 @@ struct orig_dst_key {
 struct orig_dst {
     struct peer peer;
     __u32 pid;
-    union {
-        __u64 executable;
-        __u64 cgroup_id; /* in a second element */
-    };
+    __u64 executable; /* in a second element, the cgroup */
     __u64 group_mask;
     __u64 binaries_hash;
 };
@@ -356,13 +365,14 @@ struct socket_state {
     char name[APPROVAL_NAME_SIZE]; /* of its approval, which a connection may outlive */
 };
 
-/* A build that resized a key or a value could not take over the maps of an earlier one. */
+/* A key or a value that is resized by mistake would keep a build from taking over. */
 #define LAYOUT_SIZE(name, size)                                                                    \
     _Static_assert(sizeof(struct name) == (size), #name " needs a new LAYOUT_VERSION")
 
 LAYOUT_SIZE(access_mask, 24);
 LAYOUT_SIZE(approval_key, 32);
 LAYOUT_SIZE(approval, 168);
+LAYOUT_SIZE(labelled_approval, 424);
 LAYOUT_SIZE(name_key, 288);
 LAYOUT_SIZE(class_key, 20);
 LAYOUT_SIZE(rule_key, 40);

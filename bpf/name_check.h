@@ -16,7 +16,7 @@ struct {
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __uint(max_entries, 1); /* set at load */
     __type(key, struct name_key);
-    __type(value, struct approval);
+    __type(value, struct shown_name);
 } approved_names SEC(".maps");
 
 struct {

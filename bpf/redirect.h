@@ -65,8 +65,8 @@ __noinline int announce_orig_dst(const struct socket_state *state, __u64 binarie
                                 .binaries_hash = binaries_hash};
 
     if (cgroup_id != state->redirect.cgroup_id) {
-        orig_dst.peer.unused = key.is_second = true;
-        if (bpf_map_update_elem(&passages, &key, &(struct orig_dst){.cgroup_id = cgroup_id},
+        orig_dst.peer.port_bits = key.is_second = true;
+        if (bpf_map_update_elem(&passages, &key, &(struct orig_dst){.executable = cgroup_id},
                                 BPF_ANY) < 0)
             return false;
         key.is_second = false;

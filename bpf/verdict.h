@@ -3,6 +3,7 @@
 
 #include "bpf/caller.h"
 #include "bpf/classify.h"
+#include "bpf/views.h"
 
 #define HTTP_PORT                80
 #define HTTPS_PORT               443
@@ -12,8 +13,8 @@ struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __uint(max_entries, 1); /* set at load */
-    __type(key, struct approval_key);
-    __type(value, struct approval);
+    __type(key, struct shown_approval_key);
+    __type(value, struct shown_approval);
 } approved_peers SEC(".maps");
 
 struct {

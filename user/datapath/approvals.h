@@ -15,6 +15,7 @@ struct approvals {
     _Atomic uint64_t *uses;           /* when its elements were last used, by their hashes */
 };
 
+/* In the kernel's approved_peers, each approval here begins a struct labelled_approval. */
 int approvals_get(struct approvals approvals, const void *key, struct approval *approval);
 int approvals_put(struct approvals approvals, const void *key, const struct approval *approval);
 

@@ -8,6 +8,7 @@
 
 #include "datapath/counters.h"
 #include "datapath/kernel_types.h"
+#include "datapath/migration.h"
 #include "datapath/pins.h"
 #include "datapath/programs.h"
 #include "datapath/remote.h"
@@ -36,10 +37,9 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
     return level == LIBBPF_WARN ? vfprintf(stderr, format, arguments) : 0;
 }
 
-static int configure_maps(struct hooks *hooks, const char *pins, const struct datapath_sizes *sizes)
+static int configure_maps(struct hooks *hooks, const char *pins, const struct datapath_sizes *sizes,
+                          struct error *error)
 {
-    struct bpf_map *map;
-
     hooks->rodata->pid_namespace = namespace_inode(0, "pid");
     if (sizes->address_rules)
         bpf_map__set_max_entries(hooks->maps.address_rules, sizes->address_rules);
@@ -53,17 +53,7 @@ static int configure_maps(struct hooks *hooks, const char *pins, const struct da
     bpf_map__set_max_entries(hooks->maps.correspondents, sizes->correspondents);
     bpf_map__set_max_entries(hooks->maps.reprieves, sizes->reprieves);
     bpf_map__set_max_entries(hooks->maps.events, sizes->event_bytes);
-
-    bpf_object__for_each_map(map, hooks->obj) {
-        AUTO_FREE char *path = NULL;
-
-        if (bpf_map__is_internal(map))
-            continue;
-        if (asprintf(&path, "%s/%s", pins, bpf_map__name(map)) < 0 ||
-            bpf_map__set_pin_path(map, path) < 0)
-            return -ENOMEM;
-    }
-    return 0;
+    return migration_plan(hooks->obj, pins, error);
 }
 
 static void keep_half(struct hooks *hooks, bool senders)
@@ -106,8 +96,19 @@ static int load_halves(struct datapath *datapath)
     return status < 0 ? status : senders.status;
 }
 
+static int explain_load(int status, struct error *error)
+{
+    if (status == -EPERM)
+        return error_set(error, status,
+                         "the kernel does not let this process load BPF programs; start it as root "
+                         "on the host, outside any user namespace or seccomp filter");
+    return error_system(error, status,
+                        "cannot load the BPF programs, which need Linux 6.1 or later "
+                        "(PEERGATE_DEBUG=1 shows why)");
+}
+
 static int load(struct datapath *datapath, const char *pins, const struct datapath_sizes *sizes,
-                uint32_t stamp)
+                uint32_t stamp, struct error *error)
 {
     libbpf_set_print(getenv("PEERGATE_DEBUG") ? print_libbpf : NULL);
 
@@ -121,17 +122,23 @@ static int load(struct datapath *datapath, const char *pins, const struct datapa
     struct hooks *hooks = datapath->hooks = types < 0 ? NULL : hooks__open_opts(&options);
     datapath->senders = hooks ? hooks__open_opts(&options) : NULL;
     if (!datapath->senders)
-        return last_error();
+        return explain_load(last_error(), error);
 
     hooks->rodata->own_stamp = datapath->senders->rodata->own_stamp = stamp;
 
     int status = kernel_types_extract(bpf_object__btf(hooks->obj), types);
+    if (status < 0)
+        return explain_load(status, error);
+
+    migration_begin(pins);
+    status = configure_maps(hooks, pins, sizes, error);
     if (status == 0)
-        status = configure_maps(hooks, pins, sizes);
-    if (status == 0)
-        status = configure_maps(datapath->senders, pins, sizes);
-    if (status == 0)
-        status = load_halves(datapath);
+        status = configure_maps(datapath->senders, pins, sizes, error);
+    if (status < 0)
+        return status;
+    status = load_halves(datapath);
+    if (status < 0)
+        return explain_load(status, error);
     datapath->maps = (struct datapath_maps){
         .approved_names = bpf_map__fd(hooks->maps.approved_names),
         .approved_peers = bpf_map__fd(hooks->maps.approved_peers),
@@ -150,7 +157,10 @@ static int load(struct datapath *datapath, const char *pins, const struct datapa
         .reprieves = bpf_map__fd(hooks->maps.reprieves),
         .sockets = bpf_map__fd(hooks->maps.sockets),
     };
-    return status;
+
+    /* Up to here, the build that made the pins can still start on them. */
+    status = pins_raise_format(pins, error);
+    return status < 0 ? status : migration_finish(hooks->obj, pins, error);
 }
 
 static int open_pinned(const char *instance, const struct datapath_sizes *sizes, uint32_t stamp,
@@ -162,18 +172,11 @@ static int open_pinned(const char *instance, const struct datapath_sizes *sizes,
     if (status < 0)
         return status;
     *datapath = calloc(1, sizeof(**datapath));
-    status = *datapath ? load(*datapath, pins, sizes, stamp) : -ENOMEM;
-    if (status == 0)
-        return 0;
-
-    datapath_close(take_pointer(datapath));
-    if (status == -EPERM)
-        return error_set(error, status,
-                         "the kernel does not let this process load BPF programs; start it as root "
-                         "on the host, outside any user namespace or seccomp filter");
-    return error_system(error, status,
-                        "cannot load the BPF programs, which need Linux 6.1 or later "
-                        "(PEERGATE_DEBUG=1 shows why)");
+    status = *datapath ? load(*datapath, pins, sizes, stamp, error)
+                       : error_system(error, -ENOMEM, "cannot load the BPF programs");
+    if (status < 0)
+        datapath_close(take_pointer(datapath));
+    return status;
 }
 
 int datapath_open(const char *instance, const struct datapath_sizes *sizes,

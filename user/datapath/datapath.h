@@ -23,7 +23,7 @@ struct datapath_sizes {
 
 struct datapath;
 
-/* Loads the programs, and pins the maps under the name `instance`, or reuses those pinned there. */
+/* Loads the programs, and pins the maps under the name `instance`, or takes over those there. */
 int datapath_open(const char *instance, const struct datapath_sizes *sizes,
                   struct datapath **datapath, struct error *error);
 

@@ -20,13 +20,13 @@ int orig_dst_take(int map, int listener, const union socket_address *client,
     memcpy(key.source.address.bytes, source.bytes, sizeof(source.bytes));
 
     int status = bpf_map_lookup_and_delete_elem(map, &key, orig_dst);
-    if (status < 0 || !orig_dst->peer.unused)
+    if (status < 0 || !orig_dst->peer.port_bits)
         return status;
 
     struct orig_dst second = {0};
-    orig_dst->peer.unused = 0;
+    orig_dst->peer.port_bits = 0;
     key.is_second = true;
     status = bpf_map_lookup_and_delete_elem(map, &key, &second);
-    *cgroup_id = second.cgroup_id;
+    *cgroup_id = second.executable;
     return status;
 }

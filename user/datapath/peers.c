@@ -5,6 +5,7 @@
 #include "policy/model/classify.h"
 #include "util/clock.h"
 #include "util/macros.h"
+#include "util/text.h"
 
 enum {
     BATCH = 1024
@@ -109,8 +110,11 @@ int peers_get(struct approvals map, uint64_t cgroup_id, const struct peer *peer,
               struct approval *approval)
 {
     const struct approval_key key = {.cgroup_id = cgroup_id, .peer = *peer};
-    const int status = approvals_get(map, &key, approval);
+    struct labelled_approval found;
+    const int status = approvals_get(map, &key, &found.approval);
 
+    if (status == 0)
+        *approval = found.approval;
     approval->name[APPROVAL_NAME_SIZE - 1] = '\0';
     return status;
 }
@@ -136,12 +140,52 @@ int peers_find(struct approvals map, uint64_t cgroup_id, const struct policy *po
     return status;
 }
 
+_Static_assert((int)LABEL_CONSUMER_SIZE == CONSUMER_SIZE, "a label holds any consumer");
+
+static void label_name(const char *name, char label[APPROVAL_NAME_SIZE])
+{
+    const size_t length = strlen(name);
+
+    if (length < APPROVAL_NAME_SIZE)
+        strcpy(label, name);
+    else
+        strcpy(stpcpy(label, "..."), name + length - (APPROVAL_NAME_SIZE - sizeof("...")));
+}
+
+static void label_expiry(uint64_t expires_ns, char label[LABEL_TIME_SIZE])
+{
+    const time_t seconds =
+        (time_t)((clock_read(CLOCK_REALTIME) - clock_now() + expires_ns) / NS_PER_SECOND);
+    struct tm parts;
+
+    if (expires_ns == NEVER_EXPIRES)
+        strcpy(label, "never");
+    else
+        strftime(label, LABEL_TIME_SIZE, "%FT%TZ", gmtime_r(&seconds, &parts));
+}
+
 int peers_put(struct approvals map, uint64_t cgroup_id, const struct peer *peer,
-              const struct approval *approval)
+              const struct approval *approval, const char *consumer, const char *name)
 {
     const struct approval_key key = {.cgroup_id = cgroup_id, .peer = *peer};
 
-    return approvals_put(map, &key, approval);
+    if (map.table)
+        return approvals_put(map, &key, approval);
+
+    const struct address address = peer_address(peer);
+    struct labelled_approval value = {.approval = *approval};
+    char text[ADDRESS_TEXT_SIZE];
+
+    text_copy(value.labels.consumer, LABEL_CONSUMER_SIZE, consumer);
+    label_name(name, value.labels.name);
+    text_copy(value.labels.address, LABEL_ADDRESS_SIZE, address_format(&address, text));
+    label_expiry(approval->expires_ns, value.labels.expires);
+    return approvals_put(map, &key, &value.approval);
+}
+
+bool peers_lacks_labels(struct approvals map, const struct approval *visited)
+{
+    return !map.table && !((const struct labelled_approval *)visited)->labels.consumer[0];
 }
 
 int peers_delete(struct approvals map, uint64_t cgroup_id, const struct peer *peer)
@@ -154,7 +198,8 @@ int peers_delete(struct approvals map, uint64_t cgroup_id, const struct peer *pe
 int peers_visit_some(struct approvals map, uint32_t *position, peer_visitor *visit, void *context)
 {
     AUTO_FREE struct approval_key *keys = calloc(BATCH, sizeof(*keys));
-    AUTO_FREE struct approval *values = calloc(BATCH, sizeof(*values));
+    const size_t size = map.table ? sizeof(struct approval) : sizeof(struct labelled_approval);
+    AUTO_FREE void *values = calloc(BATCH, size);
     uint32_t count = BATCH;
     const int status =
         keys && values ? approvals_list(map, position, keys, values, &count) : -ENOMEM;
@@ -162,8 +207,10 @@ int peers_visit_some(struct approvals map, uint32_t *position, peer_visitor *vis
     if (status < 0 && status != -ENOENT)
         return status;
     for (uint32_t i = 0; i < count; i++) {
-        values[i].name[APPROVAL_NAME_SIZE - 1] = '\0';
-        visit(&keys[i], &values[i], context);
+        struct approval *approval = (void *)((char *)values + i * size);
+
+        approval->name[APPROVAL_NAME_SIZE - 1] = '\0';
+        visit(&keys[i], approval, context);
     }
     return status == 0;
 }

@@ -40,13 +40,17 @@ int peers_get(struct approvals map, uint64_t cgroup_id, const struct peer *peer,
 int peers_find(struct approvals map, uint64_t cgroup_id, const struct policy *policy,
                const struct peer *peer, struct approval *approval);
 
+/* The consumer and the name are for its labels, which only the kernel's map has. */
 int peers_put(struct approvals map, uint64_t cgroup_id, const struct peer *peer,
-              const struct approval *approval);
+              const struct approval *approval, const char *consumer, const char *name);
 /* One that is not there is no error. */
 int peers_delete(struct approvals map, uint64_t cgroup_id, const struct peer *peer);
 
 typedef void peer_visitor(const struct approval_key *key, const struct approval *approval,
                           void *context);
+
+/* Of an approval that a visitor was given: was it copied from a map that had none? */
+bool peers_lacks_labels(struct approvals map, const struct approval *visited);
 
 /* Visits the next thousand or so, from a `position` of 0. Returns 1 if there are more. */
 int peers_visit_some(struct approvals map, uint32_t *position, peer_visitor *visit, void *context);

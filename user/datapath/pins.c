@@ -38,16 +38,17 @@ static int mount_bpffs(struct error *error)
     return 0;
 }
 
-/*
- * The maps of format 1 stay as they are. Loading adds those for the name check, and the resolver
- * fills them from the approvals before the hooks are replaced.
- */
-static int raise_format(int directory, const char *format)
+int pins_raise_format(const char *path, struct error *error)
 {
+    AUTO_CLOSE int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    char ours[16];
+
+    snprintf(ours, sizeof(ours), "%d", LAYOUT_VERSION);
     unlinkat(directory, "format_next", 0);
-    if (symlinkat(format, directory, "format_next") < 0)
-        return -1;
-    return renameat(directory, "format_next", directory, "format");
+    if (symlinkat(ours, directory, "format_next") < 0 ||
+        renameat(directory, "format_next", directory, "format") < 0)
+        return error_system(error, last_error(), "cannot write to %s", path);
+    return 0;
 }
 
 static int check_format(int directory, const char *path, struct error *error)
@@ -60,11 +61,7 @@ static int check_format(int directory, const char *path, struct error *error)
         return 0;
     if (errno != EEXIST || readlinkat(directory, "format", theirs, sizeof(theirs) - 1) < 0)
         return error_system(error, last_error(), "cannot write to %s", path);
-    if (strcmp(theirs, "1") == 0)
-        return raise_format(directory, ours) < 0
-                   ? error_system(error, last_error(), "cannot write to %s", path)
-                   : 0;
-    if (strcmp(ours, theirs) != 0)
+    if (strcmp(theirs, "1") != 0 && strcmp(theirs, ours) != 0)
         return error_set(error, -EPROTO,
                          "the maps in %s have format %s, and this build knows only %s; start the "
                          "release that made them, or a later one",

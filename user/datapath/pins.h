@@ -16,9 +16,12 @@
 
 /*
  * Mounts bpffs if it is missing, and makes the directory. One that exists must hold maps of this
- * build's layout, which its `format` link names.
+ * build's format or an earlier one, which its `format` link names.
  */
 int pins_prepare(const char *instance, char path[PATH_MAX], struct error *error);
+
+/* Keeps earlier releases from taking the maps for theirs. */
+int pins_raise_format(const char *path, struct error *error);
 
 /* The maps themselves live on for as long as an attached program uses them. */
 void pins_remove(const char *instance);

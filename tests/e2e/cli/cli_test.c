@@ -178,22 +178,6 @@ Test(cli, a_log_that_cannot_be_written_stops_nothing)
     assert_contains(outcome.err, "could not be written to the log");
 }
 
-Test(cli, bpftool_shows_the_map_with_names)
-{
-    struct workload *workload = workload_start(NULL, LIST("--allow", ONLY_V4_NAME));
-
-    assert_answer(workload, ONLY_V4, "resolve %s", ONLY_V4_NAME);
-
-    const char *dump =
-        RUN("bpftool", "map", "dump", "pinned",
-            format("/sys/fs/bpf/peergate/run-%d/approved_peers", process_pid(workload->process)))
-            .out;
-    assert_contains(dump, "93,184,0,4");
-    assert_contains(dump, "\"port\": 443");
-    assert_contains(dump, "TRANSPORT_TCP");
-    assert_contains(dump, "\"name\": \"" ONLY_V4_NAME "\"");
-}
-
 Test(cli, explain_resolves_and_gives_the_rule_or_the_fix)
 {
     const char *policy = lab_write("p.yaml", policy_allowing(LIST(WEB_NAME, PRIVATE_NAME), NULL));

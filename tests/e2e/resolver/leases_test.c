@@ -56,13 +56,13 @@ static struct lease_tables *tables_of(struct leases *peers)
     return OWNER_OF(peers, struct lease_tables, peers);
 }
 
-static int make_map(size_t key_size, uint32_t capacity)
+static int make_map(size_t key_size, size_t value_size, uint32_t capacity)
 {
     const struct bpf_map_create_opts options = {.sz = sizeof(options),
                                                 .map_flags = BPF_F_NO_PREALLOC};
 
     return MUST(bpf_map_create(BPF_MAP_TYPE_HASH, "test_leases", (uint32_t)key_size,
-                               sizeof(struct approval), capacity, &options));
+                               (uint32_t)value_size, capacity, &options));
 }
 
 /* The peers of the first attachment of new pools. The maps go when the test's process ends. */
@@ -70,11 +70,13 @@ static struct leases *start(void)
 {
     struct lease_pool *pools = allocate(2 * sizeof(*pools));
 
-    pools[0] = (struct lease_pool){.map.map = make_map(sizeof(struct approval_key), CAPACITY),
+    pools[0] = (struct lease_pool){.map.map = make_map(sizeof(struct approval_key),
+                                                       sizeof(struct labelled_approval), CAPACITY),
                                    .capacity = CAPACITY};
-    pools[1] = (struct lease_pool){.map.map = make_map(sizeof(struct name_key), NAME_CAPACITY),
-                                   .capacity = NAME_CAPACITY,
-                                   .has_names = true};
+    pools[1] = (struct lease_pool){
+        .map.map = make_map(sizeof(struct name_key), sizeof(struct approval), NAME_CAPACITY),
+        .capacity = NAME_CAPACITY,
+        .has_names = true};
     return join(pools, 1);
 }
 
@@ -133,7 +135,7 @@ static void use(const struct leases *leases, const char *address, uint64_t at)
 
     cr_assert_neq(approval.expires_ns, ABSENT);
     approval.used_ns = AT(at);
-    assert_equal(peers_put(leases->pool->map, leases->cgroup_id, &peer, &approval), 0);
+    assert_equal(peers_put(leases->pool->map, leases->cgroup_id, &peer, &approval, "", ""), 0);
 }
 
 static void note_name(void *context, const char *name)
@@ -462,8 +464,8 @@ Test(leases, a_new_worker_renews_what_it_adopts_from_the_map)
     ctx.peers = old->pool[0];
     ctx.names = old->pool[1];
 
-    const struct approval approval = approval_of(leases, ONE, TCP(443));
-    leases_adopt(leases, &peer, "", &approval);
+    const struct labelled_approval value = {.approval = approval_of(leases, ONE, TCP(443))};
+    leases_adopt(leases, &peer, "", &value.approval);
     review(leases, ENDPOINT("host: a.example, port: 443"));
     assert_equal(expiry(leases, ONE), AT(END));
     assert_text(sweep(leases, END - 1), "a.example");

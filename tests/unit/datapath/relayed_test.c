@@ -28,7 +28,7 @@ Test(relayed, an_approval_opens_its_block_until_it_expires_and_its_use_is_noted)
     cr_assert_eq(relay_rules_set(&rules, policy), 0);
     cr_expect_eq(relay_check_peer(&rules, &inside).outcome, OUTCOME_NOT_APPROVED);
 
-    cr_assert_eq(peers_put(rules.peers, 0, &block, &approval), 0);
+    cr_assert_eq(peers_put(rules.peers, 0, &block, &approval, "", ""), 0);
     cr_assert_eq(names_put(rules.names, 0, &block, "a.example", &approval), 0);
     cr_expect(peers_get(rules.peers, 0, &block, &found) == 0 && found.used_ns == 0);
 
@@ -41,7 +41,7 @@ Test(relayed, an_approval_opens_its_block_until_it_expires_and_its_use_is_noted)
     cr_expect(names_get(rules.names, 0, &block, "a.example", &found) == 0 && found.used_ns > 0);
 
     approval.expires_ns = clock_now();
-    cr_assert_eq(peers_put(rules.peers, 0, &block, &approval), 0);
+    cr_assert_eq(peers_put(rules.peers, 0, &block, &approval, "", ""), 0);
     cr_expect_eq(relay_check_peer(&rules, &inside).outcome, OUTCOME_EXPIRED);
     relay_rules_release(&rules);
 }

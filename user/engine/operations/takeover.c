@@ -7,6 +7,7 @@
 #include "engine/operations/attachments.h"
 #include "engine/operations/operation.h"
 #include "engine/state/failures.h"
+#include "engine/workers/sync.h"
 
 static bool has_hooks(uint64_t cgroup_id, void *engine)
 {
@@ -56,11 +57,14 @@ static void replace_hooks(struct operation *operation)
             return;
         }
     }
+    operation->engine->has_old_hooks = false;
+    worker_sync_resume(operation->engine);
     operation_review_binaries(operation, check_connections);
 }
 
 static void commit(struct operation *operation)
 {
+    operation->engine->has_old_hooks = true;
     operation_commit(operation, true, replace_hooks);
 }
 

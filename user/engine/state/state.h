@@ -71,7 +71,8 @@ struct engine {
     const struct datapath_ops *ops;
     struct approvals approved_peers;
     struct approvals approved_names;
-    struct datapath *datapath;       /* NULL unless it has hooks */
+    bool has_old_hooks;        /* which would not see a new approval, if those maps are copies */
+    struct datapath *datapath; /* NULL unless it has hooks */
     struct link_filter *link_filter; /* NULL until a link needs it */
     struct table attachments;        /* by cgroup id */
     struct worker_handle *resolver;

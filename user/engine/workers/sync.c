@@ -426,6 +426,7 @@ void worker_sync_commit(const struct engine *engine, struct worker_request *reso
     struct worker_msg msg;
 
     worker_msg_init(&msg, MSG_COMMIT);
+    msg.commit.pause = engine->has_old_hooks;
     worker_handle_request(engine->resolver, &msg, COMMIT_TIMEOUT_NS, resolver);
     worker_handle_request(engine->gateway, &msg, COMMIT_TIMEOUT_NS, gateway);
 }

@@ -38,7 +38,7 @@ enum worker_msg_kind {
     MSG_UNLISTEN,      /* `listeners` */
     MSG_RENEW,         /* `renew` */
     MSG_PRIME,         /* `prime`: looks up, and approves, every name that the policy spells out */
-    MSG_RESUME,        /* a reload is over, so the lookups that it has settled need not wait */
+    MSG_RESUME,        /* a pause or a reload is over, so the lookups that it held up go on */
     MSG_ANSWER,        /* `answer`; its text */
     MSG_REPORTING,     /* `set_up`, of which only `report_allowed` counts */
     MSG_REVIEW,        /* the approvals are up to date, so the relay ends what may not stay */
@@ -114,6 +114,7 @@ struct msg_answer {
 
 struct msg_commit {
     bool adopt; /* take over the approvals that are in the map */
+    bool pause; /* the resolver takes no first query until MSG_RESUME */
 };
 
 struct worker_msg {

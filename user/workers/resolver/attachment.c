@@ -1,6 +1,7 @@
 #include "workers/resolver/attachment.h"
 
 #include "util/macros.h"
+#include "util/text.h"
 #include "workers/resolver/approve.h"
 #include "workers/resolver/lease_review.h"
 #include "workers/resolver/serve.h"
@@ -15,8 +16,9 @@ static void free_resolution(void *resolution)
     resolution_free(resolution);
 }
 
-static void set_grace(struct dns_attachment *attachment)
+static void follow_policy(struct dns_attachment *attachment)
 {
+    text_copy(attachment->leases.peers.consumer, CONSUMER_SIZE, attachment->policy->consumer);
     attachment->leases.peers.grace = attachment->leases.names.grace =
         attachment->policy->dns.grace_seconds * NS_PER_SECOND;
 }
@@ -43,14 +45,16 @@ struct dns_attachment *dns_attachment_new(struct resolver_ctx *ctx, uint64_t cgr
     cache_init(&attachment->aliases, ALIAS_BUDGET, free);
     leases_init(&attachment->leases.peers, &ctx->peers, cgroup_id);
     leases_init(&attachment->leases.names, &ctx->names, cgroup_id);
-    set_grace(attachment);
+    follow_policy(attachment);
     return attachment;
 }
 
-static int start_listeners(struct dns_attachment *attachment)
+int dns_attachment_start_listeners(struct dns_attachment *attachment)
 {
     const struct dns_listener_set *set;
 
+    if (!attachment->sweep || attachment->ctx->is_paused)
+        return 0;
     LIST_FOREACH(set, &attachment->listener_sets, link)
         if (listener_start(set->listener) < 0)
             return -ENOMEM;
@@ -86,7 +90,7 @@ int dns_attachment_add_listeners(struct dns_attachment *attachment, uint64_t id,
     set->id = id;
     LIST_INSERT_HEAD(&attachment->listener_sets, set, link);
     take_pointer(&set);
-    return attachment->sweep ? start_listeners(attachment) : 0;
+    return dns_attachment_start_listeners(attachment);
 }
 
 void dns_attachment_remove_listeners(struct dns_attachment *attachment, uint64_t id)
@@ -145,7 +149,7 @@ void dns_attachment_begin_update(struct dns_attachment *attachment)
 {
     struct lease_tables *leases = &attachment->leases;
 
-    set_grace(attachment);
+    follow_policy(attachment);
     leases_review(leases, attachment->policy, &attachment->ctx->worker->own,
                   &attachment->network->conf);
     leases_begin_hosts(&leases->peers);
@@ -163,5 +167,5 @@ int dns_attachment_end_update(struct dns_attachment *attachment)
     if (!attachment->sweep)
         return -ENOMEM;
     on_sweep(-1, EV_TIMEOUT, attachment);
-    return start_listeners(attachment);
+    return dns_attachment_start_listeners(attachment);
 }

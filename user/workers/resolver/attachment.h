@@ -19,3 +19,6 @@ void dns_attachment_remove_listeners(struct dns_attachment *attachment, uint64_t
 void dns_attachment_begin_update(struct dns_attachment *attachment);
 void dns_attachment_approve_hosts(struct dns_attachment *attachment, const struct network *network);
 int dns_attachment_end_update(struct dns_attachment *attachment);
+
+/* Does nothing before its first update, or while the resolver is paused. */
+int dns_attachment_start_listeners(struct dns_attachment *attachment);

@@ -48,7 +48,7 @@ static void vouch(const struct review *review, struct lease *peer, const struct 
     size_t slot = 0;
 
     access_mask_join(&peer->vouched, access);
-    peer->is_prolonged |= review->lease->expires > peer->expires;
+    peer->is_outdated |= review->lease->expires > peer->expires;
     lease_prolong(peer, review->lease);
     for (; slot < SOURCES_PER_LEASE && peer->sources[slot]; slot++)
         if (strcmp(peer->sources[slot]->name, review->source->name) == 0)
@@ -140,10 +140,10 @@ static void review_lease(struct review *review, struct leases *leases, struct le
     }
 
     const bool is_changed =
-        renamed || lease->is_prolonged || memcmp(&access, &lease->access, sizeof(access)) != 0;
+        renamed || lease->is_outdated || memcmp(&access, &lease->access, sizeof(access)) != 0;
     lease->access = access;
     lease->vouched = (struct access_mask){0};
-    lease->is_prolonged = false;
+    lease->is_outdated = false;
     if (kept == 0 || (is_changed && lease_republish(leases, lease) < 0))
         lease_withdraw(leases, lease);
 }

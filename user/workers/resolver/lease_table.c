@@ -120,7 +120,8 @@ static int publish(const struct leases *leases, const struct lease *lease, uint6
     if (leases->pool->has_names)
         return names_put(leases->pool->map, leases->cgroup_id, &lease->peer, lease->claim,
                          &approval);
-    return peers_put(leases->pool->map, leases->cgroup_id, &lease->peer, &approval);
+    return peers_put(leases->pool->map, leases->cgroup_id, &lease->peer, &approval,
+                     leases->consumer, lease->sources[0] ? lease->sources[0]->name : "");
 }
 
 int lease_republish(const struct leases *leases, const struct lease *lease)

@@ -25,6 +25,7 @@ struct lease_pool {
 struct leases {
     struct lease_pool *pool;
     uint64_t cgroup_id;
+    char consumer[CONSUMER_SIZE];
     uint64_t grace;
     struct table by_peer;
     TAILQ_HEAD(, lease) by_age;
@@ -47,7 +48,7 @@ struct lease {
     struct address alternative; /* in place of an access, for a name on port 0 */
     bool in_hosts;
     bool was_in_hosts;
-    bool is_prolonged; /* during a review, and not yet in the map */
+    bool is_outdated; /* in the map, until the end of the next review */
     uint64_t granted;
     uint64_t fresh_until; /* the end of the TTL */
     uint64_t expires;

@@ -87,6 +87,8 @@ void leases_adopt(struct leases *leases, const struct peer *peer, const char *cl
         lease->alternative = address_from_ipv6(approval->alternative.bytes);
     else
         lease->access = approval->access;
+    lease->is_outdated =
+        !leases->pool->has_names && peers_lacks_labels(leases->pool->map, approval);
     lease->in_hosts = approval->expires_ns == NEVER_EXPIRES;
     lease->expires = lease->in_hosts ? 0 : approval->expires_ns;
     lease->granted = lease->fresh_until = lease->expires - MIN(lease->expires, leases->grace);

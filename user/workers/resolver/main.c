@@ -202,6 +202,7 @@ static int commit(struct resolver *resolver, const struct msg_commit *msg)
     const struct resolver_ctx *ctx = &resolver->ctx;
     int status = msg->adopt ? peers_each(ctx->peers.map, adopt_peer, resolver) : 0;
 
+    resolver->ctx.is_paused |= msg->pause;
     if (status == 0 && msg->adopt)
         status = names_each(ctx->names.map, adopt_name, resolver);
     if (status == 0)
@@ -266,10 +267,18 @@ static int prime(struct resolver *resolver, const struct msg_prime *msg)
     return 0;
 }
 
-static int resume(const struct resolver *resolver)
+static int resume(struct resolver *resolver)
 {
-    for (const struct slot *slot = NULL; (slot = slot_next(&resolver->attachments, slot));)
-        waits_review(&((struct dns_attachment *)slot->value)->waits, name_filter_asks);
+    const bool was_paused = resolver->ctx.is_paused;
+
+    resolver->ctx.is_paused = false;
+    for (const struct slot *slot = NULL; (slot = slot_next(&resolver->attachments, slot));) {
+        struct dns_attachment *attachment = slot->value;
+
+        if (was_paused && dns_attachment_start_listeners(attachment) < 0)
+            return -ENOMEM;
+        waits_review(&attachment->waits, name_filter_asks);
+    }
     return 0;
 }
 

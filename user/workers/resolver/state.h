@@ -16,6 +16,7 @@ struct resolver_ctx {
     struct lease_pool peers;
     struct lease_pool names;
     int held_queries;
+    bool is_paused;             /* the hooks may still read the maps of an earlier build */
     struct relay_memory memory; /* in place of those three maps, if it is relayed */
 };
 
