@@ -13,24 +13,31 @@ enum {
     MAX_UNRESOLVED = 20 /* of the names that gave no address, those that get a note */
 };
 
-/* The first host that was connected to at an address. */
-struct address_host {
+struct address_use {
+    SLIST_ENTRY(address_use) link;
+    const struct use *use;
+};
+
+/* The distinct uses of all hosts that have one address. */
+struct address_uses {
     struct table_node node;
-    const struct observation *observation;
+    SLIST_HEAD(, address_use) list;
 };
 
 struct learner {
     const struct observations *observations;
     const struct policy *base;
     struct learned_policy *learned;
-    struct table hosts_by_address;
+    struct table uses_by_address;
+    struct set noted_uses;
     struct arena arena;
     struct string_list unresolved;
 };
 
 static void learner_release(struct learner *learner)
 {
-    table_release(&learner->hosts_by_address);
+    table_release(&learner->uses_by_address);
+    set_release(&learner->noted_uses);
     arena_release(&learner->arena);
     string_list_release(&learner->unresolved);
 }
@@ -163,32 +170,81 @@ static int consider(struct learner *learner, const struct need *need, bool binar
     return array_append(&learner->learned->needs, need, sizeof(*need));
 }
 
-static int consider_uses(struct learner *learner, const struct observation *to,
-                         const struct observation *of)
+static struct address_uses *uses_at(const struct learner *learner, const struct address *address)
+{
+    return (struct address_uses *)table_find(&learner->uses_by_address, address, sizeof(*address));
+}
+
+static int note_use(struct learner *learner, const struct address *address, const struct use *use)
+{
+    char text[ADDRESS_TEXT_SIZE];
+    AUTO_FREE char *key = text_format("%s %u %d %d %d %s", address_format(address, text),
+                                      use->service.port, use->service.protocol,
+                                      use->binary_was_refused, use->is_by_address, use->binary);
+    const int is_new = key ? set_add(&learner->noted_uses, key, strlen(key)) : -ENOMEM;
+    struct address_uses *uses = uses_at(learner, address);
+
+    if (is_new <= 0)
+        return is_new;
+    if (!uses &&
+        (!(uses = arena_alloc(&learner->arena, 1, sizeof(*uses))) ||
+         table_insert(&learner->uses_by_address, &uses->node, address, sizeof(*address)) < 0))
+        return -ENOMEM;
+
+    struct address_use *item = arena_alloc(&learner->arena, 1, sizeof(*item));
+    if (!item)
+        return -ENOMEM;
+    item->use = use;
+    SLIST_INSERT_HEAD(&uses->list, item, link);
+    return 0;
+}
+
+static int consider_own_uses(struct learner *learner, const struct observation *host)
 {
     const struct use *use;
     int status = 0;
 
-    SLIST_FOREACH(use, &of->uses, link)
+    SLIST_FOREACH(use, &host->uses, link) {
         if (status == 0)
-            status = consider(learner, &(struct need){to, use->service, use->binary},
+            status = consider(learner, &(struct need){host, use->service, use->binary},
                               use->binary_was_refused);
+        for (size_t i = 0; status == 0 && i < host->address_count; i++)
+            status = note_use(learner, &host->addresses[i], use);
+    }
     return status;
 }
 
-/*
- * A connection's event has the latest name of its address. So a name that seems only to have been
- * looked up may be the one that the connections were for.
- */
-static int consider_lookup(struct learner *learner, const struct observation *name)
+/* A name with uses of its own gains none that the watched policy would have refused it. */
+static int consider_shared_use(struct learner *learner, const struct observation *name,
+                               const struct use *use)
 {
-    for (size_t i = 0; i < name->address_count; i++) {
-        const struct address_host *host = (const struct address_host *)table_find(
-            &learner->hosts_by_address, &name->addresses[i], sizeof(struct address));
+    const struct need need = {name, use->service, use->binary};
+    struct answer answer;
+    const struct flow flow = flow_of(&need, &answer);
+    const struct decision watched = evaluate_decision(learner->base, &flow);
 
-        if (host)
-            return consider_uses(learner, name, host->observation);
+    return SLIST_EMPTY(&name->uses) || (use->is_by_address && decision_passes(&watched))
+               ? consider(learner, &need, use->binary_was_refused)
+               : 0;
+}
+
+/* A connection's event has one of the names of its address, and it may have been for any of them.
+ */
+static int consider_name(struct learner *learner, const struct observation *name)
+{
+    bool was_reached = false;
+    int status = 0;
+
+    for (size_t i = 0; i < name->address_count; i++) {
+        const struct address_uses *uses = uses_at(learner, &name->addresses[i]);
+
+        was_reached |= uses != NULL;
+        for (const struct address_use *at = uses ? SLIST_FIRST(&uses->list) : NULL;
+             status == 0 && at; at = SLIST_NEXT(at, link))
+            status = consider_shared_use(learner, name, at->use);
     }
+    if (was_reached || !SLIST_EMPTY(&name->uses))
+        return status;
     if (name->address_count > 0 || name->has_records)
         return consider(learner, &(struct need){name, {DNS_PORT, PROTOCOL_TCP}, ""}, false);
     return may_look_up(learner->base, name->host)
@@ -196,38 +252,16 @@ static int consider_lookup(struct learner *learner, const struct observation *na
                : string_list_add(&learner->unresolved, "%s", name->host);
 }
 
-static int note_address_host(struct learner *learner, const struct observation *observation,
-                             const struct address *address)
-{
-    struct address_host *known =
-        (struct address_host *)table_find(&learner->hosts_by_address, address, sizeof(*address));
-
-    if (known) {
-        /* The walk has no order, and the result should. */
-        if (strcmp(observation->host, known->observation->host) < 0)
-            known->observation = observation;
-        return 0;
-    }
-
-    struct address_host *host = arena_copy(
-        &learner->arena, &(struct address_host){.observation = observation}, 1, sizeof(*host));
-    return host ? table_insert(&learner->hosts_by_address, &host->node, address, sizeof(*address))
-                : -ENOMEM;
-}
-
 static int consider_all(struct learner *learner)
 {
     const struct observation *at = NULL;
     int status = 0;
 
-    while (status == 0 && (at = observations_next(learner->observations, at))) {
-        status = consider_uses(learner, at, at);
-        for (size_t i = 0; status == 0 && !SLIST_EMPTY(&at->uses) && i < at->address_count; i++)
-            status = note_address_host(learner, at, &at->addresses[i]);
-    }
     while (status == 0 && (at = observations_next(learner->observations, at)))
-        if (SLIST_EMPTY(&at->uses))
-            status = consider_lookup(learner, at);
+        status = consider_own_uses(learner, at);
+    while (status == 0 && (at = observations_next(learner->observations, at)))
+        if (!at->is_literal)
+            status = consider_name(learner, at);
     return status;
 }
 

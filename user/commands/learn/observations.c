@@ -92,9 +92,10 @@ static int add_use(struct observations *observations, struct observation *observ
 {
     const char *binary = observations->with_binaries ? cause->binary : "";
     const bool refused = cause->reason == REASON_BINARY_NOT_ALLOWED;
+    const bool is_by_address = cause->layer == LAYER_CONNECT && !observation->is_literal;
     char key[sizeof(cause->host) + sizeof(cause->binary) + 32];
-    const int length = snprintf(key, sizeof(key), "%s %u %d %d %s", observation->host, cause->port,
-                                cause->protocol, refused, binary);
+    const int length = snprintf(key, sizeof(key), "%s %u %d %d %d %s", observation->host,
+                                cause->port, cause->protocol, refused, is_by_address, binary);
     const int is_new = set_add(&observations->uses, key, (size_t)length);
 
     if (is_new <= 0)
@@ -105,6 +106,7 @@ static int add_use(struct observations *observations, struct observation *observ
         return -ENOMEM;
     use->service = (struct service){cause->port, cause->protocol};
     use->binary_was_refused = refused;
+    use->is_by_address = is_by_address;
     memcpy(use->binary, binary, strlen(binary) + 1);
     SLIST_INSERT_HEAD(&observation->uses, use, link);
     return 0;

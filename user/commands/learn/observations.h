@@ -14,7 +14,8 @@ struct use {
     SLIST_ENTRY(use) link;
     struct service service;
     bool binary_was_refused;
-    char binary[]; /* as in an event, or empty */
+    bool is_by_address; /* so its name may be any that led there */
+    char binary[];      /* as in an event, or empty */
 };
 
 /* A name, or an address that was reached without one. */

@@ -47,7 +47,8 @@ static void see(const char *host, const char *address, uint16_t port)
 
 static void see_by(const char *binary, const char *host)
 {
-    struct audit_event event = event_of(host, "1.1.1.1", 443);
+    AUTO_FREE char *own_address = text_format("1.1.1.%d", host[0]);
+    struct audit_event event = event_of(host, own_address, 443);
 
     seen.with_binaries = true;
     text_copy(event.cause.binary, sizeof(event.cause.binary), binary);
@@ -99,12 +100,15 @@ Test(learned_policy, a_name_takes_the_ports_of_one_that_shares_its_address)
 {
     see("first.example", "1.1.1.1", 0);
     see("second.example", "1.1.1.1", 8443);
+    see("third.example", "1.1.1.1", 80);
     see("alone.example", "1.1.1.2", 0);
     see("absent.example", NULL, 0);
     see("second.example.corp.example", NULL, 0);
 
     AUTO_POLICY policy = learn("");
     expect_allowed(reach_name(policy, "first.example", "1.1.1.1", TCP(8443)));
+    expect_allowed(reach_name(policy, "second.example", "1.1.1.1", TCP(80)));
+    expect_allowed(reach_name(policy, "third.example", "1.1.1.1", TCP(8443)));
     expect_allowed(decide_name(policy, "alone.example"));
     expect_denied(reach_name(policy, "alone.example", "1.1.1.2", TCP(443)), PORT_FORBIDDEN);
     expect_denied(decide_name(policy, "absent.example"), HOST_NOT_ALLOWED);
