@@ -1,6 +1,7 @@
 #include "run/card.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/ioctl.h>
 
 #include "control/runs.h"
@@ -37,6 +38,23 @@ static json_t *list_terminals(void)
     return devices;
 }
 
+/* Its file, or else the options that it was made of. */
+static json_t *name_policy(const struct run *run)
+{
+    const struct run_options *options = &run->options;
+    char text[WORD_SIZE] = "";
+
+    if (run->consumer.policy->has_file || options->preset_count + options->allow_count == 0)
+        return json_text(run->consumer.policy->source);
+    for (size_t i = 0; i < options->preset_count; i++)
+        snprintf(text + strlen(text), sizeof(text) - strlen(text), " --preset %s",
+                 options->presets[i]);
+    for (size_t i = 0; i < options->allow_count; i++)
+        snprintf(text + strlen(text), sizeof(text) - strlen(text), " --allow %s",
+                 options->allows[i]);
+    return json_text(text + 1);
+}
+
 int run_publish_card(const struct run *run, struct error *error)
 {
     const struct policy *policy = run->consumer.policy;
@@ -46,8 +64,8 @@ int run_publish_card(const struct run *run, struct error *error)
                         json_pack("{si ss ss? so? ss so sb so so so}", "pid", getpid(), "backend",
                                   run->backend->name, "name", run->options.name, "user",
                                   user ? json_text(user) : NULL, "consumer", policy->consumer,
-                                  "policy", json_text(policy->source), "asks", policy->asks,
-                                  "started", event_date(time(NULL)), "command",
+                                  "policy", name_policy(run), "asks", policy->asks, "started",
+                                  event_date(time(NULL)), "command",
                                   list_words(run->options.command), "terminals", list_terminals()),
                         error);
 }

@@ -224,6 +224,15 @@ static char *directory_of_policy(const char *policy)
     return strndup(found, strlen(found) - strlen(PROJECT_POLICY_NAME));
 }
 
+void run_release_paths(struct run *run)
+{
+    allowlist_release(&run->allowlist);
+    string_list_release(&run->homes);
+    string_list_release(&run->hidden);
+    string_list_release(&run->exposed);
+    string_list_release(&run->writable);
+}
+
 int run_list_paths(struct run *run, struct error *error)
 {
     const struct policy *policy = run->consumer.policy;
@@ -233,6 +242,9 @@ int run_list_paths(struct run *run, struct error *error)
     const struct path_origin typed = {&run->homes, here, LINKS_TRUSTED};
     const struct path_origin closing = {&run->homes, directory, LINKS_ALL};
     const struct path_origin opening = {&run->homes, directory, LINKS_TRUSTED};
+
+    run_release_paths(run);
+
     int status = list_homes(run->user, &run->environment, &run->homes, error);
 
     if (status == 0)

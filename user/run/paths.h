@@ -4,7 +4,8 @@
 #include "run/state.h"
 
 /*
- * Fills `homes`, `hidden`, `exposed`, `writable` and `allowlist`. For a process with the invoker's
- * rights.
+ * Fills `homes`, `hidden`, `exposed`, `writable` and `allowlist` anew. For a process with the
+ * invoker's rights.
  */
 int run_list_paths(struct run *run, struct error *error);
+void run_release_paths(struct run *run);

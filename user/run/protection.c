@@ -147,7 +147,8 @@ static void record(struct run *run, const struct report *report, struct audit_ev
 static void record_file(struct run *run, const struct report *report)
 {
     struct audit_event event =
-        event_make(run->consumer.policy, LAYER_FILE, VERDICT_DENY, REASON_WRITE_PROTECTED);
+        event_make(run->consumer.policy, LAYER_FILE, VERDICT_DENY,
+                   report->kind == REPORT_FILE ? REASON_WRITE_PROTECTED : REASON_FILE_HIDDEN);
 
     text_escape(report->path, strnlen(report->path, sizeof(report->path)), event.cause.path,
                 sizeof(event.cause.path));
@@ -159,6 +160,8 @@ static void record_peer(struct run *run, const struct report *report, enum reaso
     struct audit_event event =
         event_make(run->consumer.policy, LAYER_CONNECT, VERDICT_DENY, reason);
 
+    text_escape(report->path, strnlen(report->path, sizeof(report->path)), event.cause.binary,
+                sizeof(event.cause.binary));
     event.cause.address = report->address;
     event.cause.has_address = true;
     event.cause.port = report->port;
@@ -166,12 +169,15 @@ static void record_peer(struct run *run, const struct report *report, enum reaso
     record(run, report, event);
 }
 
-static void judge_own_listener(struct run *run, const struct report *report)
+static void judge_listener(struct run *run, const struct report *report)
 {
+    const struct policy *policy = run->consumer.policy;
     const struct flow flow = {.address = &report->address,
                               .service = {report->port, PROTOCOL_TCP},
-                              .is_own_listener = true};
-    const struct decision decision = evaluate_decision(run->consumer.policy, &flow);
+                              .is_own_listener = report->kind == REPORT_OWN_LISTENER};
+    const struct decision decision = policy->mode == MODE_PROXY_ONLY && !flow.is_own_listener
+                                         ? decision_deny(REASON_PROXY_REQUIRED)
+                                         : evaluate_decision(policy, &flow);
     const bool passes = decision_passes(&decision);
 
     if (!passes)
@@ -189,10 +195,10 @@ static ssize_t take_report(struct run *run)
         return size;
     if (report.kind == REPORT_START)
         run->protection.supervisor = report.pid;
-    else if (report.kind == REPORT_FILE)
+    else if (report.kind == REPORT_FILE || report.kind == REPORT_HIDDEN_FILE)
         record_file(run, &report);
-    else if (report.kind == REPORT_OWN_LISTENER)
-        judge_own_listener(run, &report);
+    else if (report.kind == REPORT_OWN_LISTENER || report.kind == REPORT_HOST_LISTENER)
+        judge_listener(run, &report);
     else if (report.kind != REPORT_STOP)
         record_peer(run, &report, REASON_PROXY_REQUIRED);
     else if (kill(report.pid, 0) == 0)

@@ -13,6 +13,7 @@
 #include "run/launch/descriptors.h"
 #include "run/launch/isolate.h"
 #include "run/launch/withhold.h"
+#include "run/paths.h"
 #include "run/protection.h"
 #include "run/view.h"
 #include "workers/resolver/leases.h"
@@ -30,12 +31,8 @@ static void run_release(struct run *run)
     summary_release(&run->summary);
     release_fd(&run->mount_namespace);
     release_fd(&run->step_summary);
-    allowlist_release(&run->allowlist);
     covers_release(&run->covers);
-    string_list_release(&run->homes);
-    string_list_release(&run->hidden);
-    string_list_release(&run->exposed);
-    string_list_release(&run->writable);
+    run_release_paths(run);
     certificates_release(&run->certificates);
     bytes_release(&run->upstream_roots);
     consumer_release(&run->consumer);

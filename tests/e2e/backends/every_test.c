@@ -95,6 +95,46 @@ TEST_ON_EACH(what_is_learned_is_allowed_and_why_explains_the_rest)
         LAB_PAGE);
 }
 
+TEST_ON_EACH(what_is_learned_of_names_that_share_an_address_replays)
+{
+    const char *job = CURL "https://" WEB_NAME " && " CURL "http://" ALIAS_NAME " && " CURL
+                           "https://" WEB_NAME ":444 && " CURL "http://" WEB_NAME;
+
+    cr_assert_neq(rootless_shell(backend, WEB_POLICY, NULL, job).status, 0);
+    assert_status(AS_BOB("peergate", "learn", "--backend", rootless_name(backend), "-o",
+                         "learned.yaml", "--", "sh", "-c", job),
+                  0);
+    assert_status(rootless_shell(backend, lab_read("learned.yaml"), LIST("--fail-on-deny"), job),
+                  0);
+    /* The proxy is told each name. */
+    if (backend == ON_PROXY)
+        assert_contains(lab_read("learned.yaml"), "{host: " ALIAS_NAME ", port: 80}");
+}
+
+TEST_ON_EACH(the_baseline_binds_it)
+{
+    const char *policy =
+        POLICY_OF(WEB_ENDPOINTS ", {host: " OTHER_NAME ", port: 80}, {host: " ONLY_V4_NAME
+                                ", port: 80}, {host: " ONLY_V4 ", port: 80}");
+    const char *const *closed = LIST(OTHER_NAME, ONLY_V4_NAME, ONLY_V4);
+    struct wire *wire = wire_start();
+
+    lab_write(LAB_BASELINE, "deny: {hosts: [" OTHER_NAME
+                            "]}\n" POLICY_OF(WEB_ENDPOINTS ", {host: " OTHER_NAME ", port: 80}"));
+
+    struct process *shell = rootless_start(backend, policy, LIST("--audit"));
+    for (const char *const *host = closed; *host; host++)
+        assert_fails(shell, format(CURL "http://%s", *host));
+    assert_equal(WIRE_COUNT(wire, .port = 80), 0);
+    assert_text(rootless_ask(shell, CURL "http://" WEB_NAME), GOT_PAGE);
+    assert_contains(process_finish(shell).err, "DENIED_BY_BASELINE");
+
+    MUST(unlink(LAB_BASELINE));
+    shell = rootless_start(backend, policy, NULL);
+    for (const char *const *host = closed; *host; host++)
+        assert_text(rootless_ask(shell, format(CURL "http://%s", *host)), GOT_PAGE);
+}
+
 TEST_ON_EACH(no_side_door_leads_out)
 {
     static const struct {
@@ -170,6 +210,11 @@ TEST_ON_EACH(nothing_on_the_host_acts_for_the_command)
     for (const char *const *way = ways; *way; way++)
         assert_answer(outside, "ok", "%s", *way);
 
+    /* As that process is, a worker that is restarted is dumpable until it has confined itself. */
+    const char *memory = format("exec 3</proc/%d/mem", outside->probe_pid);
+    assert_contains(rootless_shell(backend, WEB_POLICY, NULL, memory).err, "Permission denied");
+    assert_status(AS_BOB("sh", "-c", memory), 0);
+
     /* peergate has the command's uid, and holds its secrets. */
     for (const char *const *way = LIST("trace %d", "steal %d", "read /proc/%d/mem"); *way; way++) {
         const char *hole = strchr(*way, '%');
@@ -203,10 +248,11 @@ TEST_ON_EACH(requests_are_inspected_and_get_a_secret_that_the_command_lacks)
 TEST_ON_EACH(files_stay_hidden_and_protected)
 {
     const char *key = lab_write(hideable_path("private/key"), "a key\n");
-    const char *policy = format(WEB_POLICY "hide: [%s]\n", hideable_path("private"));
+    const char *file = lab_write(hideable_path(".env"), "A=1\n");
+    const char *policy = format(WEB_POLICY "hide: [%s, %s]\n", hideable_path("private"), file);
 
     lab_write(ROOTLESS_POLICY, "");
-    assert_status(RUN("chown", "-R", "bob:", "rootless"), 0);
+    assert_status(RUN("chown", "-R", "bob:", "rootless", file), 0);
     assert_status(AS_BOB("sh", "-ec", "echo kept >~/.bashrc"), 0);
 
     struct process *shell = rootless_start(backend, policy, NULL);
@@ -220,6 +266,12 @@ TEST_ON_EACH(files_stay_hidden_and_protected)
     assert_text(lab_read(ROOTLESS_POLICY), policy);
     assert_text(rootless_ask(shell, "cat ~/.bashrc; echo new >made && cat made"), "kept\nnew\n[0]");
     assert_status(AS_BOB("sh", "-ec", "rm ~/.bashrc; echo '#' >>" ROOTLESS_POLICY), 0);
+
+    /* A write that seemed to work would be lost. */
+    assert_fails(shell, format("echo B=2 >>%s", file));
+    assert_text(rootless_ask(shell, format("cat %s && echo x >/dev/null", file)), "[0]");
+    assert_text(lab_read(file), "A=1\n");
+    assert_contains(process_finish(shell).err, format("%s\n    FILE_HIDDEN", file));
 }
 
 TEST_ON_EACH(its_owner_operates_it_and_its_command_cannot)
@@ -238,6 +290,9 @@ TEST_ON_EACH(its_owner_operates_it_and_its_command_cannot)
         assert_status(AS_BOB("peergate", *report, "--run", "mine"), 0);
 
     assert_contains(rootless_ask(shell, "peergate allow " OTHER_NAME ":80"), "peergate request");
+    assert_contains(rootless_ask(shell, "env -i $(command -v peergate) run --preset web -- true"),
+                    "already inside a run");
+    assert_lacks(rootless_ask(shell, "peergate doctor"), "works");
     assert_lacks(rootless_ask(shell, format("echo unix %s | probe", socket)), "ok");
     rootless_ask(shell, format("rm -f %s", socket));
     assert_fails(shell, CURL "http://" OTHER_NAME);
@@ -267,14 +322,6 @@ TEST_ON_EACH(an_answer_to_its_question_lets_a_request_pass)
     while (!strstr(process_read_line(watch), "\"type\":\"question\""))
         ;
     process_write(watch, "{\"id\": 1, \"answer\": \"once\"}\n");
-
-    /* Only a lookup waits, and a proxy's client makes none. */
-    if (backend == ON_PROXY) {
-        assert_contains(process_read_line(shell), "403");
-        while (!strstr(process_read_line(watch), "\"type\":\"answered\""))
-            ;
-        process_write(shell, CURL "https://" OTHER_NAME " 2>&1\n");
-    }
     assert_text(format("%s\n", process_read_line(shell)), LAB_PAGE);
 }
 
@@ -298,7 +345,9 @@ TEST_ON_EACH(nothing_outlives_the_run_and_a_killed_one_leaves_no_network)
 
     /* The shell may have been ended too. */
     wire_forget(wire);
-    if (RUN("pgrep", "-x", "-u", "bob", "-r", "R,S", "sh").status == 0)
+    if (RUN("pgrep", "-x", "-u", "bob", "-r", "R,S", "sh").status == 0) {
         assert_fails(shell, fetch);
+        assert_contains(rootless_ask(shell, "peergate why"), "peergate has ended");
+    }
     assert_equal(WIRE_COUNT(wire, .to = WEB_V4, .payload = "GET"), 0);
 }

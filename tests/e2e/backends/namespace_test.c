@@ -57,6 +57,7 @@ Test(namespace, loopback_leads_to_its_own_servers_and_else_to_the_hosts_by_the_p
 {
     struct echo *allowed = echo_start(LAB_NEAR, ECHO_PORT);
     struct echo *denied = echo_start(LAB_NEAR, SECOND_PORT);
+    struct echo *low = echo_start(LAB_NEAR, 703);
     struct workload *workload =
         ROOTLESS(ON_NAMESPACE, .flags = LIST("--allow", "localhost:" ECHO_PORT_TEXT));
 
@@ -64,6 +65,8 @@ Test(namespace, loopback_leads_to_its_own_servers_and_else_to_the_hosts_by_the_p
         assert_answer(workload, "ok", "tcp %s %d", *address, ECHO_PORT);
         assert_answer(workload, REFUSED, "tcp %s %d", *address, SECOND_PORT);
         assert_answer(workload, REFUSED, "tcp %s 7002", *address);
+        assert_answer(workload, REFUSED, "tcp %s 702", *address);
+        assert_answer(workload, REFUSED, "tcp %s 703", *address);
         assert_answer(workload, REFUSED, "udp %s 7002", *address);
         for (const char *const *port = LIST(ECHO_PORT_TEXT, SECOND_PORT_TEXT, "80"); *port;
              port++) {
@@ -78,6 +81,9 @@ Test(namespace, loopback_leads_to_its_own_servers_and_else_to_the_hosts_by_the_p
     assert_equal(echo_connections(denied, NULL) + echo_datagrams(denied, NULL), 0);
     assert_equal(events_count(workload->log, LIST("verdict", "deny", "port", SECOND_PORT_TEXT)), 2);
     assert_equal(events_count(workload->log, LIST("port", "7002")), 0);
+    assert_equal(events_count(workload->log, LIST("port", "702")), 0);
+    assert_equal(events_count(workload->log, LIST("verdict", "deny", "port", "703")), 2);
+    assert_equal(echo_connections(low, NULL), 0);
 
     workload = ROOTLESS(ON_NAMESPACE, .policy = WEB_POLICY "loopback: none\n");
     assert_answer(workload, "ok", "serve tcp 127.0.0.1 7002");

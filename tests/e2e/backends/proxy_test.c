@@ -94,7 +94,13 @@ Test(pinned, only_the_proxy_is_reached_and_the_summary_says_so)
     assert_contains(AS_BOB("curl", "-sS", "-x", format("127.0.0.1:%u", port), WEB_NAME).out,
                     "PROXY_TOKEN_INVALID");
     assert_equal(WIRE_COUNT(wire, .port = 80), 0);
-    assert_contains(workload_finish(inside).err, "PROXY_REQUIRED");
+
+    const char *summary = workload_finish(inside).err;
+    assert_contains(summary, "PROXY_REQUIRED");
+    assert_contains(summary, "/probe");
+    assert_lacks(summary, "mode enforce");
+    assert_contains(rootless_shell(ON_PROXY, POLICY, NULL, "getent hosts " WEB_NAME).err,
+                    "this was a name lookup");
 }
 
 /* No filter sees the address of a sendmsg(). */
@@ -112,7 +118,10 @@ Test(pinned, no_datagram_leaves_by_a_message)
                    "    try: fd.sendmsg([b'x'], [], 0, to)\n"
                    "    except OSError: pass\n");
 
-    assert_status(rootless_shell(ON_PROXY, POLICY, NULL, format("python3 %s", script)), 0);
+    const struct outcome outcome =
+        rootless_shell(ON_PROXY, POLICY, NULL, format("python3 %s", script));
+    assert_status(outcome, 0);
+    assert_contains(outcome.err, "[::1]:" ECHO_PORT_TEXT "/udp by /usr/bin/python3");
     assert_equal(echo_datagrams(echo, NULL) + (size_t)unix_arrivals(service), 0);
     assert_status(AS_BOB("python3", script), 0);
     assert_equal(echo_datagrams(echo, NULL), 2);
@@ -140,6 +149,11 @@ Test(pinned, its_own_servers_answer_it_and_nobody_else)
     cr_assert(connects_from_outside("127.0.0.1", SECOND_PORT));
     assert_answer(inside, "EPERM", "tcp 127.0.0.1 %d", SECOND_PORT);
 
+    const struct outcome taken =
+        rootless_shell(ON_PROXY, POLICY, LIST("--publish", SECOND_PORT_TEXT), "true");
+    assert_status(taken, 125);
+    assert_contains(taken.err, "cannot publish port " SECOND_PORT_TEXT);
+
     inside = ROOTLESS(ON_PROXY, .policy = POLICY, .flags = LIST("--publish", "7002"));
     assert_answer(inside, "ok", "serve tcp 0.0.0.0 7002");
     assert_answer(inside, "ok", "tcp 127.0.0.1 7002");
@@ -149,6 +163,26 @@ Test(pinned, its_own_servers_answer_it_and_nobody_else)
     inside = start_pinned(POLICY "loopback: none\n");
     assert_answer(inside, "ok", "serve tcp 127.0.0.2 %d", SECOND_PORT);
     assert_answer(inside, "EPERM", "tcp 127.0.0.2 %d", SECOND_PORT);
+}
+
+Test(pinned, a_service_of_the_host_is_reached_by_the_policy_beside_its_own)
+{
+    struct echo *allowed = echo_start(LAB_NEAR, ECHO_PORT);
+    struct echo *denied = echo_start(LAB_NEAR, SECOND_PORT);
+    struct workload *inside =
+        ROOTLESS(ON_PROXY, .flags = LIST("--allow", "localhost:" ECHO_PORT_TEXT));
+
+    assert_answer(inside, "localhost,127.0.0.1,::1", "env no_proxy");
+    for (const char *const *address = LIST("127.0.0.1", "::1"); *address; address++) {
+        assert_answer(inside, "ok", "serve tcp %s 7002", *address);
+        assert_answer(inside, "ok", "tcp %s 7002", *address);
+        assert_answer(inside, "ok", "tcp %s %d", *address, ECHO_PORT);
+        assert_answer(inside, "EPERM", "tcp %s %d", *address, SECOND_PORT);
+    }
+    assert_equal(echo_connections(allowed, NULL), 2);
+    assert_equal(echo_connections(denied, NULL), 0);
+    assert_contains(AS_BOB("peergate", "ps").out, "--allow localhost:" ECHO_PORT_TEXT);
+    assert_contains(workload_finish(inside).err, "--allow 127.0.0.1:" SECOND_PORT_TEXT);
 }
 
 Test(pinned, unix_sockets_join_its_own_processes_and_what_is_exposed)
@@ -239,6 +273,7 @@ Test(pinned, hidden_files_are_out_of_reach_by_any_name)
     const struct outcome refused = rootless_shell(ON_PROXY, policy, NULL, "true");
     assert_status(refused, 125);
     assert_contains(refused.err, "cannot enforce hide");
+    assert_contains(refused.err, "leave out --backend");
 }
 
 /* Without capabilities it could be shut out of a folder, and lose sight of what is in there. */
@@ -362,5 +397,6 @@ Test(pinned, what_it_cannot_enforce_is_refused_by_name)
 
         assert_status(outcome, 125);
         assert_contains(outcome.err, format("cannot enforce %s", cases[i][0]));
+        assert_lacks(outcome.err, "nothing here");
     }
 }

@@ -8,6 +8,7 @@
 #include "proto/dns/inquiry.h"
 #include "proto/dns/resolv_conf.h"
 #include "proto/json/value.h"
+#include "util/confinement.h"
 #include "util/text.h"
 
 enum {
@@ -32,7 +33,7 @@ static int dial(struct error *error)
         setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) == 0 &&
         connect(fd, &address.any, size) == 0)
         return take_fd(&fd);
-    if (errno == EPERM || errno == EACCES || errno == EAFNOSUPPORT)
+    if (errno == EPERM || errno == EACCES || errno == EAFNOSUPPORT || is_inside_run())
         return error_set(error, -EPERM,
                          "this workload has no network at all: its policy blocks it, or peergate "
                          "has ended. That is no outage, and retrying will not help");

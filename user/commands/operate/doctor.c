@@ -9,6 +9,7 @@
 #include "run/backend/kernel/served.h"
 #include "run/backend/table.h"
 #include "run/launch/isolate.h"
+#include "util/confinement.h"
 #include "util/text.h"
 
 static int check_release(struct error *error)
@@ -69,6 +70,10 @@ static bool list_backends(json_t *findings)
     const struct backend *backend;
     bool found = false;
 
+    if (is_inside_run()) {
+        add(findings, "warning", "backend", INSIDE_RUN_TEXT);
+        return false;
+    }
     for (size_t i = 0; (backend = backend_at(i)); i++) {
         struct error why;
         struct error finding;

@@ -23,14 +23,16 @@ static const struct policy *policy_of(const struct instance *instance, uint64_t 
                : NULL;
 }
 
-static void on_miss(void *instance, uint64_t cgroup_id, const char *name, uint16_t client_port,
-                    bool counts)
+static void on_miss(void *instance, uint64_t cgroup_id, const char *name, uint16_t port,
+                    uint16_t client_port, bool counts)
 {
     const struct policy *policy = policy_of(instance, cgroup_id);
     struct wish wish = {.cgroup_id = cgroup_id, .client_port = client_port, .counts = counts};
 
     if (policy && policy->asks &&
-        denial_target(&(struct denial){.reason = REASON_HOST_NOT_ALLOWED, .name = name},
+        denial_target(&(struct denial){.reason = REASON_HOST_NOT_ALLOWED,
+                                       .name = name,
+                                       .service = {port, PROTOCOL_TCP}},
                       &wish.target))
         questions_add(instance, &wish, &(struct error){""});
 }

@@ -167,6 +167,25 @@ int relay_sockets_open_loopback(struct relay_sockets *sockets)
     return open_families(sockets, true);
 }
 
+bool relay_door_address(const struct address *peer, uint16_t port, struct address *door)
+{
+    const bool is_ipv4 = address_is_ipv4(peer);
+
+    *door = address_from_ipv4(
+        (uint8_t[4]){IN_LOOPBACKNET, is_ipv4 ? 4 : 6, (uint8_t)(port >> 8), (uint8_t)port});
+    return address_equal(peer, &localhost_addresses[!is_ipv4]);
+}
+
+bool relay_door_peer(const struct address *door, struct address *peer, uint16_t *port)
+{
+    const uint8_t *bytes = door->bytes + IPV4_OFFSET_BITS / 8;
+    struct address again;
+
+    *peer = localhost_addresses[bytes[1] == 6];
+    *port = (uint16_t)(bytes[2] << 8 | bytes[3]);
+    return relay_door_address(peer, *port, &again) && address_equal(door, &again);
+}
+
 void relay_sockets_release(struct relay_sockets *sockets)
 {
     while (sockets->count > 0)

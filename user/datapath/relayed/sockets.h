@@ -22,6 +22,7 @@ enum relay_role {
     RELAY_DNS,       /* UDP or TCP. Over TCP it also serves `why` and `request` */
     RELAY_PROXY,     /* the forward proxy, in any mode. It wants the token of everyone */
     RELAY_OWN_PROXY, /* the same where only the workload can connect, so the token may be missing */
+    RELAY_HOST_DOOR, /* TCP on all of loopback, for the workload alone; see relay_door_address() */
     RELAY_STREAMS,   /* TCP. Each connection is for the address and port that it was made to */
     RELAY_DATAGRAMS, /* UDP, likewise */
     RELAY_SYNS,      /* raw: shows each SYN, which RELAY_STREAMS drops until it is sent again */
@@ -56,14 +57,22 @@ int relay_sockets_open_transparent(struct relay_sockets *sockets);
 int relay_sockets_open_loopback(struct relay_sockets *sockets);
 
 /*
- * Adds a listener in the caller's network namespace, for one of the first four roles; for RELAY_DNS
- * one for each protocol. A `port` of 0 is set to a free one. RELAY_STREAMS on the workload's
- * loopback leads to the same address and port of the host, and refuses by a reset.
+ * Adds a listener in the caller's network namespace, for RELAY_DNS, a proxy or RELAY_STREAMS; for
+ * RELAY_DNS one for each protocol. A `port` of 0 is set to a free one. RELAY_STREAMS on the
+ * workload's loopback leads to the same address and port of the host, and refuses by a reset.
  */
 int relay_sockets_listen(struct relay_sockets *sockets, enum relay_role role,
                          const struct address *address, uint16_t *port);
 
 /* Takes a socket that does not block, and that listens already if it is TCP. */
 int relay_sockets_add(struct relay_sockets *sockets, enum relay_role role, int fd);
+
+/*
+ * Where nothing can steer a connection, the address at which it meets RELAY_HOST_DOOR says which of
+ * the host's ports it is for: 127.4.H.L stands for 127.0.0.1, and 127.6.H.L for ::1. Each of these
+ * turns the one into the other, and returns false for any other address.
+ */
+bool relay_door_address(const struct address *peer, uint16_t port, struct address *door);
+bool relay_door_peer(const struct address *door, struct address *peer, uint16_t *port);
 
 void relay_sockets_release(struct relay_sockets *sockets);

@@ -1,11 +1,14 @@
 #include "engine/events/worker_events.h"
 
+#include <netinet/in.h>
 #include <string.h>
 #include <sys/param.h>
 
+#include "datapath/peers.h"
 #include "engine/events/hook_events.h"
 #include "engine/executables/lineages.h"
 #include "engine/workers/sync.h"
+#include "net/listener.h"
 #include "policy/load/presets.h"
 #include "util/text.h"
 
@@ -91,6 +94,18 @@ static void take_decision(const struct engine *engine, enum layer layer,
         attachment_report(attachment, event);
 }
 
+/* The gateway leaves out a vacant port of loopback by binding it, which it cannot do to a low one.
+ */
+static bool is_for_vacant_port(const struct policy *policy, const struct hook_event *event)
+{
+    const struct address address = peer_address(&event->peer);
+
+    return event->outcome != OUTCOME_ALLOWED && policy->loopback == LOOPBACK_OWN &&
+           event->peer.protocol == TRANSPORT_TCP && event->peer.port < IPPORT_RESERVED &&
+           address_is_loopback(&address) &&
+           listener_find(&address, event->peer.port, LOOPBACK_INDEX, &(uint64_t){0}) == -ENOENT;
+}
+
 static void take_verdict(struct engine *engine, struct name_event verdict)
 {
     struct hook_event *event = &verdict.event;
@@ -98,7 +113,8 @@ static void take_verdict(struct engine *engine, struct name_event verdict)
     const enum transport transport = event->peer.protocol;
 
     if (!attachment || !attachment->relay || (int)event->flaw >= MISMATCH_COUNT ||
-        (transport != TRANSPORT_TCP && transport != TRANSPORT_UDP && transport != TRANSPORT_NONE))
+        (transport != TRANSPORT_TCP && transport != TRANSPORT_UDP && transport != TRANSPORT_NONE) ||
+        is_for_vacant_port(attachment->consumer->policy, event))
         return;
     event->time_ns = MIN(event->time_ns, clock_now());
     event->executable = event->pid = 0;
@@ -109,7 +125,7 @@ static void take_miss(const struct engine *engine, const struct report_miss *mis
 {
     if (engine->inquirer.on_miss && memchr(miss->name, '\0', NAME_SIZE) &&
         name_validate(miss->name) == SYNTAX_OK)
-        engine->inquirer.on_miss(engine->inquirer.context, miss->cgroup_id, miss->name,
+        engine->inquirer.on_miss(engine->inquirer.context, miss->cgroup_id, miss->name, miss->port,
                                  (uint16_t)miss->client_port, miss->counts != 0);
 }
 
@@ -140,7 +156,7 @@ void worker_events_take(struct engine *engine, enum worker_kind from,
         take_decision(engine, layer, &report->decision);
     else if (report->kind == REPORT_VERDICT && from == WORKER_GATEWAY)
         take_verdict(engine, report->verdict);
-    else if (report->kind == REPORT_MISS && from == WORKER_RESOLVER)
+    else if (report->kind == REPORT_MISS)
         take_miss(engine, &report->miss);
     else if (report->kind == REPORT_INQUIRY && from == WORKER_RESOLVER)
         take_inquiry(engine, &report->inquiry);

@@ -52,9 +52,9 @@ struct engine_options {
 /* Who hears what workloads want. Every text has been checked to end, and no more. */
 struct inquirer {
     /* `client_port` is for engine_name_caller. One lookup is several queries, of which one counts.
-     */
-    void (*on_miss)(void *context, uint64_t cgroup_id, const char *name, uint16_t client_port,
-                    bool counts);
+     * Only a proxy's client gives a `port`. */
+    void (*on_miss)(void *context, uint64_t cgroup_id, const char *name, uint16_t port,
+                    uint16_t client_port, bool counts);
     /* Returns new JSON text, or NULL. */
     char *(*on_inquiry)(void *context, uint64_t cgroup_id, const struct inquiry *inquiry);
     void *context;

@@ -10,6 +10,7 @@
 #include "policy/eval/safeguards.h"
 #include "policy/eval/steps/baseline.h"
 #include "policy/model/rules.h"
+#include "proto/dns/resolv_conf.h"
 #include "proto/inet/target.h"
 #include "util/text.h"
 
@@ -261,6 +262,23 @@ static bool advise_on_file(const char *path, struct advice *advice)
     return true;
 }
 
+/* In any other mode than `proxy_only`, it is the back end that requires the proxy. */
+static void advise_on_proxy(const struct policy *policy, const struct denial *denial,
+                            struct advice *advice)
+{
+    const bool is_lookup = denial->service.port == DNS_PORT || (denial->name && !denial->address);
+    const char *way_out =
+        policy->mode == MODE_PROXY_ONLY ? "mode enforce" : "--backend namespace or kernel";
+
+    if (denial->service.protocol != PROTOCOL_TCP && !is_lookup)
+        snprintf(advice->action, sizeof(advice->action), "a proxy carries only TCP, so use %s",
+                 way_out);
+    else
+        snprintf(advice->action, sizeof(advice->action),
+                 "%smake the program use HTTPS_PROXY, or use %s",
+                 is_lookup ? "this was a name lookup, which is the proxy's job; " : "", way_out);
+}
+
 /* For the denials that a new entry is no answer to. Returns false for the others. */
 static bool advise_on_reason(const struct policy *policy, const struct denial *denial,
                              struct advice *advice)
@@ -277,6 +295,8 @@ static bool advise_on_reason(const struct policy *policy, const struct denial *d
     else if (reason == REASON_INBOUND_FORBIDDEN && policy->mode == MODE_BLOCK)
         text_copy(advice->action, sizeof(advice->action),
                   "set mode to enforce, since a policy that allows nothing overrides inbound");
+    else if (reason == REASON_PROXY_REQUIRED)
+        advise_on_proxy(policy, denial, advice);
     else if (reason == REASON_NAME_MISMATCH)
         advise_on_mismatch(policy, denial, advice);
     else if (reason == REASON_BINARY_NOT_ALLOWED && needs_its_entry)
@@ -296,7 +316,8 @@ void advice_for(const struct policy *policy, const struct denial *denial, struct
     struct address peer;
 
     *advice = (struct advice){0};
-    if (advise_on_file(denial->path, advice) || advise_on_reason(policy, denial, advice))
+    if ((denial->reason == REASON_WRITE_PROTECTED && advise_on_file(denial->path, advice)) ||
+        advise_on_reason(policy, denial, advice))
         return;
 
     /* The address of a caught name is made up, and says nothing about the real one. */

@@ -136,6 +136,8 @@ static const struct reason_text reasons[] = {
            "no rule can allow it; correct the server"),
     REASON(WRITE_PROTECTED, "a change to this file could run code outside, or undo the confinement",
            "name it with --writable, or under writable"),
+    REASON(FILE_HIDDEN, "this file is hidden from the command, so it cannot be written",
+           "take it out of hide, or name it with --expose"),
     REASON(DENIED_BY_BASELINE, "the host's baseline denies it, or has entries and none allows it",
            "no policy, flag or grant can allow it; ask whoever keeps the baseline"),
     REASON(GRANTED, "the owner has allowed this host, beside the policy", "nothing to fix"),

@@ -76,6 +76,7 @@ enum reason {
     REASON_TOO_MANY_REDIRECTS,
     REASON_REDIRECT_LOOP,
     REASON_WRITE_PROTECTED,
+    REASON_FILE_HIDDEN,
     REASON_DENIED_BY_BASELINE,
     REASON_GRANTED, /* these three are no verdicts on traffic */
     REASON_GRANT_REVOKED,

@@ -10,7 +10,7 @@
 
 struct run;
 
-/* In the order of their calls. The first two change nothing, and are cheap. */
+/* In the order of their calls. The first three change nothing, and are cheap. */
 struct backend {
     const char *name;  /* what --backend takes. Two ways to one kind of enforcement share it */
     const char *title; /* tells those apart in messages. May be NULL */
@@ -25,6 +25,9 @@ struct backend {
      * also asked about each policy that a reload or a grant would put in place. May be NULL.
      */
     const char *(*unmet)(const struct run_options *options, const struct policy *policy);
+
+    /* Likewise, for what depends on the files that are there. The error says why. May be NULL. */
+    const char *(*unmet_here)(struct run *run, struct error *why);
 
     /*
      * Opens the run's `engine` with these options, which it may complete, and has the consumer's

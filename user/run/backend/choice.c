@@ -9,6 +9,7 @@
 #include "run/backend/table.h"
 #include "run/files.h"
 #include "run/launch/sudo.h"
+#include "util/confinement.h"
 #include "util/log.h"
 #include "util/text.h"
 
@@ -65,11 +66,12 @@ static int try_backend(struct choice *choice, const struct backend *backend, str
         return status;
 
     const char *key = run_unmet_key(run, backend, run->consumer.policy);
-    if (!key)
+    if (key)
+        error_set(&why, 0, "it cannot enforce %s", key);
+    else if (!backend->unmet_here || !(key = backend->unmet_here(run, &why)))
         return 1;
     if (!choice->key)
         choice->key = key;
-    error_set(&why, 0, "it cannot enforce %s", key);
     pass_over(choice, backend, why.text);
     return 0;
 }
@@ -94,11 +96,16 @@ static int go_through_sudo(const struct choice *choice, bool asks, int argc, cha
     return sudo_elevate(argc, argv, error);
 }
 
+static bool is_narrowed(const struct choice *choice)
+{
+    const char *wanted = choice->run->options.backend;
+
+    return wanted && strcmp(wanted, sudo_backend.name) != 0;
+}
+
 static const char *way_out(const struct choice *choice)
 {
-    const struct run *run = choice->run;
-
-    if (run->options.backend && strcmp(run->options.backend, sudo_backend.name) != 0)
+    if (is_narrowed(choice))
         return "leave out --backend";
     if (choice->key && strcmp(choice->key, KEY_BEHIND_SUDO) == 0)
         return "start it without sudo";
@@ -109,6 +116,8 @@ static int refuse(const struct choice *choice, struct error *error)
 {
     if (choice->obstacles.count == 1 && !choice->key)
         return error_set(error, -ENOTSUP, "%s", choice->obstacles.items[0]);
+    if (is_narrowed(choice) && choice->key)
+        return error_set(error, -ENOTSUP, "%s; %s", choice->obstacles.items[0], way_out(choice));
     for (size_t i = 0; i < choice->obstacles.count; i++)
         text_print_line(stderr, "peergate: ", choice->obstacles.items[i]);
     if (choice->key)
@@ -124,6 +133,8 @@ int backend_choose(struct run *run, int argc, char **argv, struct error *error)
     const char *wanted = run->options.caller ? sudo_backend.name : run->options.backend;
     const struct backend *backend;
 
+    if (is_inside_run())
+        return error_set(error, -ENOTSUP, INSIDE_RUN_TEXT);
     for (size_t i = 0; (backend = backend_at(i)); i++) {
         const int status =
             wanted && strcmp(backend->name, wanted) != 0 ? 0 : try_backend(&choice, backend, error);

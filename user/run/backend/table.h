@@ -3,6 +3,11 @@
 
 #include "run/backend/backend.h"
 
+/* Why none of them works. */
+#define INSIDE_RUN_TEXT                                                                            \
+    "this is already inside a run, and runs do not nest; start the command itself, which stays "   \
+    "confined"
+
 /* Stands for `kernel` behind a sudo that needs no password. It has only names and a probe. */
 extern const struct backend sudo_backend;
 

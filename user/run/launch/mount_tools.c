@@ -13,6 +13,20 @@ static int mount_memory(const char *path, const char *options)
     return mount("peergate", path, "tmpfs", MS_NOSUID | MS_NODEV, options) < 0 ? last_error() : 0;
 }
 
+static int cover_file(const char *path)
+{
+    struct mount_attr mark = {.attr_set = MOUNT_ATTR_NOSYMFOLLOW};
+    AUTO_CLOSE int null = mount_copy(AT_FDCWD, "/dev/null");
+
+    if (null < 0)
+        return null;
+    return mount_setattr(null, "", AT_EMPTY_PATH, &mark, sizeof(mark)) < 0 ||
+                   move_mount(null, "", AT_FDCWD, path,
+                              MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) < 0
+               ? last_error()
+               : 0;
+}
+
 int mount_cover(const char *path)
 {
     struct stat old;
@@ -21,7 +35,7 @@ int mount_cover(const char *path)
     if (stat(path, &old) < 0)
         return last_error();
     if (!S_ISDIR(old.st_mode))
-        return mount("/dev/null", path, NULL, MS_BIND, NULL) < 0 ? last_error() : 0;
+        return cover_file(path);
 
     snprintf(options, sizeof(options), "mode=%o,size=64m,uid=%u,gid=%u", old.st_mode & 07777,
              old.st_uid, old.st_gid);

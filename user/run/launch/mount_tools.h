@@ -5,7 +5,9 @@
 
 /*
  * Covers a file with /dev/null, or a directory with an empty one of the same mode. That has the
- * same owner too, if our user namespace has an id for them.
+ * same owner too, if our user namespace has an id for them. A file's cover is mounted
+ * `nosymfollow`, by which the supervisor tells it from the real /dev/null, and refuses writes to
+ * it.
  */
 int mount_cover(const char *path);
 

@@ -81,6 +81,8 @@ static const struct variant {
     {"bind", "dvn", OPERATION_BIND, 0},
     {"listen", "dn", OPERATION_LISTEN, 0},
     {"sendto", "dnnfvn", OPERATION_SENDTO, 0},
+    {"sendmsg", "dvf", OPERATION_SENDMSG, 0},
+    {"sendmmsg", "dvnf", OPERATION_SENDMSG, 0},
     {"landlock_create_ruleset", "vnf", OPERATION_RULESET, 0},
 };
 
@@ -135,6 +137,9 @@ static int stop_pinned_call(scmp_filter_ctx filter, const struct variant *varian
         return stop_when(filter, variant, UINT32_MAX, 0);
     if (variant->operation == OPERATION_SENDTO)
         return seccomp_rule_add(filter, SCMP_ACT_NOTIFY, number, 1, SCMP_A4(SCMP_CMP_NE, 0));
+    /* Only to report a datagram. That flag marks a stream's sender, as of this very listener. */
+    if (variant->operation == OPERATION_SENDMSG)
+        return stop_when(filter, variant, MSG_NOSIGNAL, 0);
     return variant->operation == OPERATION_INTERFACE
                ? 0
                : seccomp_rule_add(filter, SCMP_ACT_NOTIFY, number, 0);

@@ -14,6 +14,7 @@
 #include "run/protect/placeholder.h"
 #include "run/protect/proc.h"
 #include "run/protect/replace.h"
+#include "run/protect/report.h"
 #include "util/file.h"
 #include "util/macros.h"
 
@@ -21,6 +22,7 @@ enum {
     MAX_ATTEMPTS = 8,
     CHECK_MICROSECONDS = 20000,
     RESTART_CALL = 512, /* the kernel's ERESTARTSYS, which it turns into a restart or EINTR */
+    MOUNTED_NOSYMFOLLOW = 0x2000, /* ST_NOSYMFOLLOW, which older headers lack */
     OUR_FLAGS = O_CLOEXEC | O_NOCTTY,
 };
 
@@ -172,6 +174,26 @@ static bool is_mounted_read_only(const struct handle *file)
     return fstatvfs(file->fd, &system) == 0 && (system.f_flag & ST_RDONLY);
 }
 
+/* See mount_cover(). */
+static bool is_cover(const struct handle *file)
+{
+    struct statvfs system;
+
+    return is_device(file, makedev(MEM_MAJOR, 3)) &&
+           (file->stat.stx_attributes & STATX_ATTR_MOUNT_ROOT) &&
+           fstatvfs(file->fd, &system) == 0 && (system.f_flag & MOUNTED_NOSYMFOLLOW);
+}
+
+static int refuse_hidden(const struct request *request)
+{
+    struct report report = {.kind = REPORT_HIDDEN_FILE, .pid = request->caller.processes[0]};
+
+    if (readlink(fd_path(request->places[0].file.fd).text, report.path, sizeof(report.path) - 1) >
+        0)
+        report_send(request->reports, &report);
+    return -EACCES;
+}
+
 static int open_existing(struct request *request)
 {
     const struct place *place = &request->places[0];
@@ -191,6 +213,8 @@ static int open_existing(struct request *request)
     if (S_ISBLK(mode) && (flags & O_ACCMODE) &&
         index_find_disk(request->index, &place->file, &request->protection))
         return request_refuse(request);
+    if ((flags & O_ACCMODE) && is_cover(&place->file))
+        return refuse_hidden(request);
     if (S_ISCHR(mode) || S_ISBLK(mode))
         return open_device(request);
     if ((flags & O_CREAT) && place_is_foreign(place, request->caller.credentials.fsuid))
@@ -248,6 +272,9 @@ int serve_open(struct request *request)
         if (result == 0)
             result = request->places[0].file.fd >= 0 ? open_existing(request) : open_new(request);
     }
+    if (request->is_covered && S_ISREG(request->places[0].file.stat.stx_mode) &&
+        (flags & O_ACCMODE))
+        return refuse_hidden(request);
     /* As under a mount's cover, it reads as empty. */
     if (request->is_covered && S_ISREG(request->places[0].file.stat.stx_mode) &&
         !(flags & (O_ACCMODE | O_CREAT | O_TRUNC | O_DIRECTORY)) &&

@@ -77,6 +77,7 @@ static int (*const servers[])(struct request *request) = {
     [OPERATION_BIND] = serve_bind,
     [OPERATION_LISTEN] = serve_listen,
     [OPERATION_SENDTO] = serve_sendto,
+    [OPERATION_SENDMSG] = serve_sendmsg,
     [OPERATION_RULESET] = serve_ruleset,
 };
 
@@ -222,9 +223,8 @@ int supervisor_submit(const struct protect_plan *plan, int channel, struct error
     if (status == 0 && pinning)
         status = channel_send(
             channel, &pinning->pin, sizeof(struct pin),
-            &(struct channel_fds){{listener, pinning->doors[DOOR_PROXY],
-                                   pinning->doors[DOOR_JVM_PROXY], pinning->doors[DOOR_INQUIRIES]},
-                                  1 + DOOR_COUNT});
+            &(struct channel_fds){
+                {listener, pinning->doors[DOOR_PROXY], pinning->doors[DOOR_JVM_PROXY]}, 3});
     else if (status == 0)
         status = channel_send(channel, &(struct pin){0}, sizeof(struct pin),
                               &(struct channel_fds){{listener}, 1});

@@ -200,7 +200,8 @@ struct report_lost {
 struct report_miss {
     uint64_t cgroup_id;
     uint32_t client_port; /* of a query over UDP that waits, or 0 */
-    uint32_t counts;      /* one lookup is several queries */
+    uint16_t counts;      /* one lookup is several queries */
+    uint16_t port;        /* that a proxy's client has asked for, or 0 */
     char name[NAME_SIZE + 2];
 };
 

@@ -6,10 +6,10 @@
 #include <net/if.h>
 #include <netinet/in.h>
 
+#include "net/listener.h"
 #include "run/backend/namespace/netlink.h"
 
 enum {
-    LOOPBACK_INDEX = 1,
     /* Beyond the idle tunnels of a new namespace. Were they equal, the carrier could take a second.
      */
     OUR_INDEX = 100,

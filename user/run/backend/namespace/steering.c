@@ -11,6 +11,7 @@
 #include <linux/netfilter/nfnetlink.h>
 
 #include "datapath/relayed/sockets.h"
+#include "net/listener.h"
 #include "proto/dns/resolv_conf.h"
 #include "run/backend/namespace/netlink.h"
 #include "util/macros.h"
@@ -20,7 +21,6 @@
 
 enum {
     MANGLE_PRIORITY = -150,
-    LOOPBACK_INDEX = 1,
     PORT_OFFSET = 2, /* of the destination's, in TCP and UDP */
     TCP_FLAGS_OFFSET = 13,
 };

@@ -8,6 +8,7 @@
 
 #include "run/launch/environment.h"
 #include "run/launch/own_sockets.h"
+#include "run/paths.h"
 #include "util/path_pattern.h"
 #include "util/text.h"
 
@@ -75,24 +76,34 @@ static bool is_program(const FTSENT *entry)
 }
 
 /* The kernel opens a program itself, where a script's interpreter must ask the supervisor. */
-static int refuse_programs(const struct proxy_files *files, struct error *error)
+static int refuse_programs(const struct string_list *hidden, const struct string_list *exposed,
+                           struct error *error)
 {
-    FTS *walk = files->hidden.count > 0
-                    ? fts_open(files->hidden.items, FTS_PHYSICAL | FTS_NOCHDIR, NULL)
-                    : NULL;
+    FTS *walk =
+        hidden->count > 0 ? fts_open(hidden->items, FTS_PHYSICAL | FTS_NOCHDIR, NULL) : NULL;
     int status = 0;
 
     if (!walk)
-        return files->hidden.count > 0 ? error_system(error, last_error(), "cannot hide paths") : 0;
+        return hidden->count > 0 ? error_system(error, last_error(), "cannot hide paths") : 0;
     for (const FTSENT *entry; status == 0 && (entry = fts_read(walk));)
-        if (is_program(entry) &&
-            path_patterns_match(&files->exposed, entry->fts_path) < PATH_MATCHES)
+        if (is_program(entry) && path_patterns_match(exposed, entry->fts_path) < PATH_MATCHES)
             status = error_set(error, -ENOTSUP,
-                               "the back end proxy cannot enforce hide on the program %s; expose "
-                               "that, or use --backend kernel",
+                               "without mounts, peergate cannot enforce hide on the program %s, "
+                               "unless that is exposed",
                                entry->fts_path);
     fts_close(walk);
     return status;
+}
+
+/* Any other failure comes up again at the start, and is reported there. */
+const char *proxy_files_unmet(struct run *run, struct error *why)
+{
+    CLEANUP(string_list_release) struct string_list paths = {0};
+    int status = run_list_paths(run, why);
+
+    for (size_t i = 0; status >= 0 && i < run->hidden.count; i++)
+        status = path_pattern_find(run->hidden.items[i], LINKS_ALL, &paths);
+    return status >= 0 && refuse_programs(&paths, &run->exposed, why) < 0 ? "hide" : NULL;
 }
 
 /* All else that is covered by default is about sockets, and none of those can be reached. */
@@ -164,7 +175,7 @@ int proxy_files_complete(struct proxy_files *files, struct run *run, struct erro
         status = configure_clients(files, run);
     if (status < 0)
         return error_system(error, status, "cannot prepare the command's files");
-    status = refuse_programs(files, error);
+    status = refuse_programs(&files->hidden, &files->exposed, error);
     return status < 0 ? status : certificates_write(&run->certificates, error);
 }
 

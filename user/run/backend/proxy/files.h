@@ -9,6 +9,9 @@ struct proxy_files {
     struct string_list exposed;
 };
 
+/* The back end's `unmet_here`. */
+const char *proxy_files_unmet(struct run *run, struct error *why);
+
 /* Ahead of the command's environment, which names files in the folder. */
 int proxy_files_open(struct proxy_files *files, struct run *run, struct error *error);
 

@@ -51,18 +51,21 @@ static const char *proxy_unmet(const struct run_options *options, const struct p
 }
 
 /* It has its key, if any, before it listens, so that nobody else can ever have connected. */
-static int open_door(const struct signing_key *key, uint16_t *port)
+static int open_door(enum door door, struct pin *pin)
 {
+    const struct address any = address_from_ipv4((uint8_t[4]){0});
     union socket_address local;
-    socklen_t size = sockaddr_make(&localhost_addresses[0], 0, &local);
+    socklen_t size = sockaddr_make(door == DOOR_HOST ? &any : &localhost_addresses[0], 0, &local);
     AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-    if (fd < 0 || (key && signing_require(fd, AF_INET, key) < 0) ||
+    if (fd < 0 || (door != DOOR_PROXY && signing_require(fd, AF_INET, &pin->key) < 0) ||
+        (door == DOOR_HOST &&
+         setsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX, &(int){LOOPBACK_INDEX}, sizeof(int)) < 0) ||
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) < 0 ||
         bind(fd, &local.any, size) < 0 || getsockname(fd, &local.any, &size) < 0 ||
         listen(fd, SOMAXCONN) < 0)
         return last_error();
-    *port = sockaddr_port(&local);
+    pin->ports[door] = sockaddr_port(&local);
     return take_fd(&fd);
 }
 
@@ -71,17 +74,35 @@ static int open_doors(struct proxy_state *state)
 {
     static const enum relay_role roles[DOOR_COUNT] = {[DOOR_PROXY] = RELAY_PROXY,
                                                       [DOOR_JVM_PROXY] = RELAY_OWN_PROXY,
-                                                      [DOOR_INQUIRIES] = RELAY_DNS};
+                                                      [DOOR_INQUIRIES] = RELAY_DNS,
+                                                      [DOOR_HOST] = RELAY_HOST_DOOR};
     struct pin *pin = &state->pinning.pin;
     int status = getrandom(pin, sizeof(*pin), 0) == sizeof(*pin) ? 0 : last_error();
 
     for (size_t door = DOOR_COUNT; status == 0 && door-- > 0;) {
-        const int fd = open_door(door == DOOR_PROXY ? NULL : &pin->key, &pin->ports[door]);
+        const int fd = open_door((enum door)door, pin);
 
         state->pinning.doors[door] = fd;
         status = relay_sockets_add(&state->sockets, roles[door], fd);
     }
     return status;
+}
+
+/* The command listens there itself. Else the host's callers would meet another's server. */
+static int check_published(const struct array *published, struct error *error)
+{
+    for (size_t i = 0; i < 2 * published->count; i++) {
+        const uint16_t port = ((const uint16_t *)published->items)[i / 2];
+        union socket_address local;
+        const socklen_t size = sockaddr_make(&localhost_addresses[i % 2], port, &local);
+        AUTO_CLOSE int fd = socket(local.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+        if ((fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+             bind(fd, &local.any, size) < 0) &&
+            errno != EAFNOSUPPORT && errno != EADDRNOTAVAIL)
+            return error_system(error, last_error(), "cannot publish port %u", port);
+    }
+    return 0;
 }
 
 static int proxy_open(struct run *run, struct engine_options *options, struct error *error)
@@ -94,6 +115,8 @@ static int proxy_open(struct run *run, struct engine_options *options, struct er
     /* An inherited Unix socket that can still be aimed would reach any socket file. */
     status = descriptors_make_safe(false, error);
     if (status == 0)
+        status = check_published(&run->options.published, error);
+    if (status == 0)
         status = proxy_files_open(&state->files, run, error);
     if (status < 0)
         return status;
@@ -104,25 +127,11 @@ static int proxy_open(struct run *run, struct engine_options *options, struct er
         error);
 }
 
-static bool names_host_loopback(const struct policy *policy)
-{
-    for (size_t i = 0; i < policy->endpoint_count; i++) {
-        const char *text = policy->endpoints[i].host.text;
-        struct address address;
-
-        if (name_is_localhost(text) ||
-            (address_parse(text, &address) && address_is_loopback(&address)))
-            return true;
-    }
-    return false;
-}
-
-/* Its own servers are reached around the proxy, and the host's through it. */
+/* The proxy cannot reach the command's own servers. The supervisor tells those from the host's. */
 static int complete_variables(struct run *run, const struct pin *pin)
 {
     const struct policy *policy = run->consumer.policy;
-    const bool exempts = policy->loopback == LOOPBACK_OWN && policy->mode != MODE_PROXY_ONLY &&
-                         !names_host_loopback(policy);
+    const bool exempts = policy->loopback == LOOPBACK_OWN && policy->mode != MODE_PROXY_ONLY;
     const uint16_t port = pin->ports[DOOR_JVM_PROXY];
     AUTO_FREE char *java = text_format("-Dhttp.proxyPort=%u -Dhttps.proxyPort=%u%s", port, port,
                                        exempts ? " -Dhttp.nonProxyHosts=localhost|127.*" : "");
@@ -198,6 +207,7 @@ const struct backend proxy_backend = {
     .needs_proxy = true,
     .probe = proxy_probe,
     .unmet = proxy_unmet,
+    .unmet_here = proxy_files_unmet,
     .open = proxy_open,
     .launch = proxy_launch,
     .holds = proxy_holds,

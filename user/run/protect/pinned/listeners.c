@@ -1,11 +1,8 @@
 #include "run/protect/pinned/listeners.h"
 
-#include <linux/inet_diag.h>
-#include <linux/netlink.h>
-#include <linux/sock_diag.h>
-#include <netinet/in.h>
-#include <string.h>
+#include <sys/socket.h>
 
+#include "net/listener.h"
 #include "run/protect/pinned/pinning.h"
 #include "util/set.h"
 
@@ -26,40 +23,13 @@ int listeners_add_own(int fd)
     return set_add(&cookies, &cookie, sizeof(cookie)) < 0 ? -ENOMEM : 0;
 }
 
-/* The kernel's own choice, for a SYN that comes in on that interface. */
-static enum listener_owner ask(int diag, const struct address *address, uint16_t port,
-                               uint32_t interface)
+static enum listener_owner ask(const struct address *address, uint16_t port, uint32_t interface)
 {
-    const bool is_ipv4 = address_is_ipv4(address);
-    const size_t skipped = is_ipv4 ? IPV4_OFFSET_BITS / 8 : 0;
-    struct {
-        struct nlmsghdr header;
-        struct inet_diag_req_v2 body;
-    } query = {{.nlmsg_len = sizeof(query),
-                .nlmsg_type = SOCK_DIAG_BY_FAMILY,
-                .nlmsg_flags = NLM_F_REQUEST},
-               {.sdiag_family = is_ipv4 ? AF_INET : AF_INET6,
-                .sdiag_protocol = IPPROTO_TCP,
-                .id = {.idiag_sport = htons(port),
-                       .idiag_if = interface,
-                       .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}}};
-    struct {
-        struct nlmsghdr header;
-        union {
-            struct nlmsgerr failure;
-            struct inet_diag_msg found;
-        };
-    } reply = {0};
+    uint64_t cookie;
+    const int status = listener_find(address, port, interface, &cookie);
 
-    memcpy(query.body.id.idiag_src, address->bytes + skipped, sizeof(address->bytes) - skipped);
-    if (send(diag, &query, sizeof(query), 0) < 0 ||
-        recv(diag, &reply, sizeof(reply), MSG_DONTWAIT) < 0)
-        return OWNER_OUTSIDER;
-    if (reply.header.nlmsg_type != SOCK_DIAG_BY_FAMILY)
-        return reply.failure.error == -ENOENT ? OWNER_NOBODY : OWNER_OUTSIDER;
-
-    const uint32_t *halves = reply.found.id.idiag_cookie;
-    const uint64_t cookie = (uint64_t)halves[1] << 32 | halves[0];
+    if (status < 0)
+        return status == -ENOENT ? OWNER_NOBODY : OWNER_OUTSIDER;
     return set_has(&cookies, &cookie, sizeof(cookie)) ? OWNER_WORKLOAD : OWNER_OUTSIDER;
 }
 
@@ -69,8 +39,6 @@ static enum listener_owner ask(int diag, const struct address *address, uint16_t
  */
 enum listener_owner listeners_find_owner(const struct address *address, uint16_t port)
 {
-    AUTO_CLOSE int diag = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-
-    return ask(diag, address, port, 0) == OWNER_NOBODY ? ask(diag, address, port, LOOPBACK_INDEX)
-                                                       : OWNER_OUTSIDER;
+    return ask(address, port, 0) == OWNER_NOBODY ? ask(address, port, LOOPBACK_INDEX)
+                                                 : OWNER_OUTSIDER;
 }

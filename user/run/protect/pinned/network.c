@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/xattr.h>
 
+#include "datapath/relayed/sockets.h"
 #include "net/sockaddr.h"
 #include "proto/dns/resolv_conf.h"
 #include "run/protect/pinned/dial.h"
@@ -74,8 +75,10 @@ static bool read_peer(const struct request *request, const struct subject *subje
     return true;
 }
 
-static int refuse_peer(const struct request *request, const struct report *report)
+static int refuse_peer(const struct request *request, struct report *report)
 {
+    if (readlinkat(request->caller.proc, "exe", report->path, sizeof(report->path) - 1) < 0)
+        report->path[0] = '\0';
     report_send(request->reports, report);
     return -EPERM;
 }
@@ -113,6 +116,21 @@ static int dial_signed(struct request *request, const struct held_socket *socket
     return status < 0 ? status : dial_ip(request, socket, address, port);
 }
 
+/* By way of the gateway, which inspects it, and ends it if the policy changes. */
+static int dial_host(struct request *request, const struct held_socket *socket, struct report *peer)
+{
+    struct address door;
+
+    if (!relay_door_address(&peer->address, peer->port, &door))
+        return refuse_peer(request, peer);
+    peer->kind = REPORT_HOST_LISTENER;
+    if (!report_ask(request->reports, peer))
+        return -EPERM;
+    if (socket->family == AF_INET6)
+        setsockopt(socket->fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+    return dial_signed(request, socket, &door, request->pinning->pin.ports[DOOR_HOST]);
+}
+
 static bool is_open(const struct pin *pin, uint16_t port)
 {
     for (size_t i = 0; port != 0 && i < MAX_OPEN_PORTS; i++)
@@ -143,7 +161,7 @@ static int connect_tcp(struct request *request, const struct subject *subject)
                                           ? listeners_find_owner(&peer.address, peer.port)
                                           : OWNER_OUTSIDER;
     if (owner != OWNER_WORKLOAD)
-        return owner == OWNER_NOBODY ? -ECONNREFUSED : refuse_peer(request, &peer);
+        return owner == OWNER_NOBODY ? -ECONNREFUSED : dial_host(request, socket, &peer);
     peer.kind = REPORT_OWN_LISTENER;
     if (!report_ask(request->reports, &peer))
         return -EPERM;
@@ -252,4 +270,21 @@ int serve_sendto(struct request *request)
 
     const int status = read_subject(request, &subject);
     return status < 0 ? status : refuse_datagrams(request, &subject);
+}
+
+/* Of several messages, only the first is looked at. The socket can send none in any case. */
+int serve_sendmsg(struct request *request)
+{
+    struct subject subject = {0};
+    struct msghdr message;
+
+    if (find_socket(request, &subject) < 0 || !is_udp(&subject) ||
+        caller_read(&request->caller, request->call.data, &message, sizeof(message)) < 0 ||
+        !message.msg_name) {
+        caller_continue(&request->caller);
+        return ANSWERED;
+    }
+    request->call.data = (uintptr_t)message.msg_name;
+    request->call.number = message.msg_namelen;
+    return serve_sendto(request);
 }

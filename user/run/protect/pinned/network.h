@@ -10,3 +10,4 @@ int serve_listen(struct request *request);
 
 /* No socket of the workload can send to an address, so this only tells peergate of the attempt. */
 int serve_sendto(struct request *request);
+int serve_sendmsg(struct request *request);

@@ -8,19 +8,20 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "net/listener.h"
 #include "run/protect/pinned/signing.h"
 #include "util/list.h"
 
 enum {
-    LOOPBACK_INDEX = 1, /* in every network namespace */
     MAX_OPEN_PORTS = 32,
 };
 
-/* peergate's listeners on 127.0.0.1. All but the first want signatures, which are slow. */
+/* peergate's listeners on loopback. All but the first want signatures, which are slow. */
 enum door {
     DOOR_PROXY,     /* wants the token */
     DOOR_JVM_PROXY, /* for a client that sends none */
     DOOR_INQUIRIES, /* stands in for port 53 */
+    DOOR_HOST,      /* stands in for the ports of the host's own services */
     DOOR_COUNT,
 };
 
@@ -39,5 +40,5 @@ struct pinning {
     const struct string_list *closed;  /* patterns: the sockets that are hidden by name */
     const struct string_list *kept;    /* patterns: the sockets of others that it may use */
     struct pin pin;
-    int doors[DOOR_COUNT]; /* which the supervisor holds, so that nobody else gets their ports */
+    int doors[DOOR_COUNT]; /* the supervisor holds the proxies, so that nobody gets their ports */
 };

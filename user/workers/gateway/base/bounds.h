@@ -3,6 +3,7 @@
 
 #include "util/clock.h"
 
+#define OWNER_TIMEOUT_NS        (4 * NS_PER_SECOND)  /* for the answer to a question */
 #define HANDSHAKE_TIMEOUT_NS    (10 * NS_PER_SECOND) /* for a handshake, and for a request's head */
 #define FIRST_DIAL_TIMEOUT_NS   (2 * NS_PER_SECOND)  /* if the name has another address */
 #define TRIAL_PAUSE_NS          (100 * NS_PER_MS)    /* for a client to show its protocol */

@@ -23,6 +23,7 @@ struct client {
     bool serves_one; /* request, as the forward proxy does */
     bool is_last;    /* in HTTP/1.1: it closes after this response */
     uint64_t phase_began;
+    uint64_t held_until; /* while its request to the forward proxy waits for the owner; or 0 */
     struct exchange_list exchanges;
     struct hello_reader hello; /* of a tunnel */
     /* It has not shown its protocol in time, so the server is being asked: see session/trial.h. */

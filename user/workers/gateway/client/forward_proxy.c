@@ -4,7 +4,11 @@
 #include <string.h>
 #include <strings.h>
 
+#include "policy/eval/evaluate.h"
+#include "policy/eval/outlook.h"
+#include "policy/model/rules.h"
 #include "util/text.h"
+#include "workers/gateway/base/bounds.h"
 #include "workers/gateway/client/client_h1.h"
 #include "workers/gateway/connection/admission.h"
 #include "workers/gateway/connection/report.h"
@@ -53,13 +57,41 @@ static struct decision read_target(struct connection *connection, struct message
         return refusal_of_error(status);
     connection->host = target.host;
     connection->port = target.service.port;
+    return DECISION_ALLOW;
+}
 
+static struct decision admit_target(struct connection *connection)
+{
     const struct decision decision = admit_proxy_target(connection);
+
     if (decision_passes(&decision) && !connection->is_admitted &&
         gw_lookup_begin(&connection->lookup, connection->attachment, &connection->host,
                         connection->stream) < 0)
         return decision_error(REASON_INTERNAL_ERROR);
     return decision;
+}
+
+/* As a lookup does under --ask, a request waits a while if a grant could open its name. */
+static bool waits_for_owner(struct client *client)
+{
+    const struct connection *connection = &client->connection;
+    const struct policy *policy = connection_policy(connection);
+    const struct target target = {.host = connection->host,
+                                  .service = {connection->port, PROTOCOL_TCP}};
+    struct worker_report report = {
+        .kind = REPORT_MISS,
+        .miss = {.cgroup_id = connection->attachment->cgroup_id, .port = connection->port}};
+
+    if (!policy->asks || target.host.is_address || policy_is_quiet(policy, target.host.name) ||
+        evaluate_name(policy, target.host.name).decision.verdict != VERDICT_DENY ||
+        grant_outlook(policy, &connection->attachment->gateway->worker->own, &target,
+                      &(struct advice){0}) != OUTLOOK_MISSING)
+        return false;
+    if (client->held_until)
+        return connection->now < client->held_until;
+    client->held_until = connection->now + OWNER_TIMEOUT_NS;
+    text_copy(report.miss.name, sizeof(report.miss.name), target.host.name);
+    return reporter_offer(&connection->attachment->gateway->worker->reporter, &report);
 }
 
 static void take_request(struct client *client, struct exchange *exchange)
@@ -71,8 +103,15 @@ static void take_request(struct client *client, struct exchange *exchange)
 
     if (request->error != 0)
         decision = refusal_of_error(request->error);
+    else if (client->held_until)
+        decision = DECISION_ALLOW;
     else if (is_authorized(connection, credentials))
         decision = read_target(connection, request);
+    if (decision_passes(&decision) && waits_for_owner(client))
+        return;
+    client->held_until = 0;
+    if (decision_passes(&decision))
+        decision = admit_target(connection);
     if (decision_passes(&decision))
         return;
     exchange_refuse(exchange, decision);

@@ -84,7 +84,12 @@ static void on_datagrams(int fd, short what, void *relay)
 
 static void on_stream(void *relay, const struct accepted *accepted)
 {
-    relay_streams_accept(&((struct relay *)relay)->streams, accepted);
+    relay_streams_accept(&((struct relay *)relay)->streams, accepted, RELAY_STREAMS);
+}
+
+static void on_host_door(void *relay, const struct accepted *accepted)
+{
+    relay_streams_accept(&((struct relay *)relay)->streams, accepted, RELAY_HOST_DOOR);
 }
 
 /* A client that has a port there is known to be the workload. */
@@ -124,6 +129,7 @@ int relay_add_socket(struct relay *relay, uint64_t id, enum relay_role role,
     static accept_handler *const acceptors[RELAY_PACKETS + 1] = {
         [RELAY_PROXY] = on_anyone_at_proxy,
         [RELAY_OWN_PROXY] = on_workload_at_proxy,
+        [RELAY_HOST_DOOR] = on_host_door,
         [RELAY_STREAMS] = on_stream,
     };
 

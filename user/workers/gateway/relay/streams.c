@@ -225,16 +225,18 @@ void relay_streams_read_syns(struct relay_streams *streams, int socket)
             take_syn(streams, &ends, &syn);
 }
 
-static bool read_ends(const struct accepted *accepted, struct ends *ends)
+static bool read_ends(const struct accepted *accepted, enum relay_role role, struct ends *ends)
 {
     union socket_address local;
+    struct address door;
 
     if (getsockname(accepted->fd, &local.any, &(socklen_t){sizeof(local)}) < 0)
         return false;
     ends->client_port = sockaddr_port(&accepted->client);
     ends->peer_port = sockaddr_port(&local);
     return sockaddr_address(&accepted->client.any, &ends->client) &&
-           sockaddr_address(&local.any, &ends->peer);
+           sockaddr_address(&local.any, role == RELAY_HOST_DOOR ? &door : &ends->peer) &&
+           (role != RELAY_HOST_DOOR || relay_door_peer(&door, &ends->peer, &ends->peer_port));
 }
 
 static void hand_to_session(struct relay_stream *stream, const struct accepted *accepted)
@@ -250,13 +252,14 @@ static void hand_to_session(struct relay_stream *stream, const struct accepted *
                   attachment->cgroup_id, false);
 }
 
-void relay_streams_accept(struct relay_streams *streams, const struct accepted *accepted)
+void relay_streams_accept(struct relay_streams *streams, const struct accepted *accepted,
+                          enum relay_role role)
 {
     struct relay_stream *stream = NULL;
     struct ends ends;
 
     /* A listener on the workload's loopback holds no SYN back. */
-    if (read_ends(accepted, &ends) && !(stream = find_waiting(streams, &ends)))
+    if (read_ends(accepted, role, &ends) && !(stream = find_waiting(streams, &ends)))
         stream = stream_begin(streams, &ends);
     if (!stream) {
         socket_set_abortive(accepted->fd, true);

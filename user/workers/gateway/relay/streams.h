@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "datapath/relayed/sockets.h"
 #include "workers/gateway/relay/context.h"
 #include "workers/gateway/session/session.h"
 
@@ -18,7 +19,8 @@ struct relay_streams {
 };
 
 void relay_streams_read_syns(struct relay_streams *streams, int socket);
-void relay_streams_accept(struct relay_streams *streams, const struct accepted *accepted);
+void relay_streams_accept(struct relay_streams *streams, const struct accepted *accepted,
+                          enum relay_role role);
 
 /* Call this every second. */
 void relay_streams_tick(struct relay_streams *streams, uint64_t now);

@@ -300,7 +300,7 @@ static void session_tick(struct session *session, uint64_t now)
         client_enter(client, client_is_between_requests(client) ? PHASE_CLOSING : PHASE_OVER);
         session_run(session);
     } else if (stream_tick(client->connection.stream) || end_late_exchanges(client) ||
-               origin_pool_tick(&session->pool)) {
+               origin_pool_tick(&session->pool) || client->held_until) {
         session_run(session);
     }
 }
@@ -311,6 +311,10 @@ static void session_review(struct session *session)
     const bool is_tunnel = client->phase == PHASE_TUNNEL;
     struct exchange *exchange;
 
+    if (client->held_until) {
+        session_run(session);
+        return;
+    }
     if (!client->connection.is_admitted)
         return;
 
