@@ -64,6 +64,12 @@ All are optional.
 	The names that are caught for the routes when no entry serves them, besides
 	inference.local. By default any name, or none in mode *audit*.
 
+*ca.cert*, *ca.key*
+	PEM files with your own CA and its issuers, and with its key. It signs for
+	the inspected hosts in place of a CA that peergate makes. Each path starts
+	with / or ~/, and is read again at a reload. The key is RSA or EC, not
+	encrypted, and not open to every user. *run* hides it from the command.
+
 *policy_proxy*
 	Sends approved TCP through the proxy at *url*, which is http://HOST[:PORT].
 	It needs *enforces_target_policy: true*, your word that the proxy refuses

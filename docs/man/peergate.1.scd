@@ -389,7 +389,16 @@ As for *status*: *--run*.
 ## ca [OPTION]... CONSUMER
 
 Prints the certificates that the consumer's workloads must trust for its
-inspected endpoints.
+inspected endpoints. The daemon keeps them, with their keys, in _ca_ in its
+state directory.
+
+*--rotate*
+	Adds a new CA first. The older ones go on signing until they are retired,
+	or expire.
+
+*--retire*
+	Destroys all but the newest, or all if the consumer has no more use for
+	them. After a leak, give both options, and restart the workloads.
 
 As for *status*: *--run*.
 

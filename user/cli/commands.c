@@ -308,7 +308,11 @@ static const struct cli_command commands[] = {
     {"ca", "[OPTION]... CONSUMER",
      "Print the certificate that a consumer's workloads must trust",
      .main = ca_main, ONE_OPERAND,
-     OPTIONS(RUN_OPTION)},
+     OPTIONS(
+         {"rotate", NULL, "add a new CA; the older ones go on signing", FLAG(operate.rotate)},
+         {"retire", NULL, "destroy all but the newest CA", FLAG(operate.retire)},
+         RUN_OPTION
+     )},
 
     {"oci-hook", "[OPTION]...",
      "Attach a container, as its createRuntime hook",

@@ -5,6 +5,7 @@
 #include "control/approval/approval.h"
 #include "control/approval/grants.h"
 #include "control/approval/questions.h"
+#include "control/authority.h"
 #include "control/doctor.h"
 #include "control/trust.h"
 #include "policy/eval/evaluate.h"
@@ -145,27 +146,6 @@ static void say_events(const struct instance *instance, struct control_call *cal
         control_follow(call);
 }
 
-static int say_certificates(const struct instance *instance, struct control_call *call,
-                            const char *consumer, struct error *error)
-{
-    CLEANUP(bytes_release) struct bytes text = {0};
-    struct consumer *found;
-
-    if (instance_find_consumer(instance, consumer, &found, error) < 0)
-        return -ENOENT;
-
-    const struct policy *policy = found->policy;
-    if (!policy->has_ca)
-        return error_set(error, -ENOENT, "%s has neither l7 nor inference, and so no CA", consumer);
-    if (keyrings_cover(engine_keyrings(instance->engine), policy, error) < 0)
-        return -ENOMEM;
-    if (keyring_pack(keyrings_find(engine_keyrings(instance->engine), policy->consumer), false,
-                     &text) < 0)
-        return error_system(error, -ENOMEM, "cannot write the certificate");
-    control_say(call, json_pack("{ss}", "certificates", text.data));
-    return 0;
-}
-
 static void on_flushed(void *context, int status, const struct error *error)
 {
     struct task *task = context;
@@ -231,7 +211,9 @@ static int on_request(void *context, struct control_call *call, const json_t *re
     if (strcmp(command, "watch") == 0)
         return approval_watch(&commands->instance, call);
     if (strcmp(command, "ca") == 0)
-        return say_certificates(&commands->instance, call, json_member(request, "operand"), error);
+        return authority_print(&commands->instance, call, request, error);
+    if (strcmp(command, "rotate") == 0)
+        return authority_rotate(&commands->instance, call, request, error);
     error_set(error, 0, "this instance has no such command");
     return commands->fallback(commands->context, call, request, error);
 }

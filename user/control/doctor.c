@@ -11,6 +11,11 @@ enum {
     MAX_DENIALS_SHOWN = 10
 };
 
+enum {
+    CA_WARNING_DAYS = 30,
+    SECONDS_PER_DAY = 86400,
+};
+
 struct finding {
     struct control_call *call;
     const char *level;
@@ -116,6 +121,26 @@ static void say_worker(const struct worker_status *worker, const char *name,
                   text_format("restarts of the worker: %" PRIu64, worker->restarts));
 }
 
+static void say_authority(const struct keyrings *keyrings, const struct policy *policy,
+                          struct control_call *call)
+{
+    const struct keyring *keyring = keyrings_find(keyrings, policy->consumer);
+    const char *problem = keyrings_problem(keyrings, policy->consumer);
+
+    if (policy->has_ca && problem)
+        say(&(struct finding){call, "error", "ca"}, problem);
+    if (!policy->ca.cert || !keyring)
+        return;
+
+    const time_t left = keyring_expiry(keyring) - time(NULL);
+    if (left <= 0)
+        say_owned(call, "error", "ca", text_format("%s has expired", policy->ca.cert));
+    else if (left < (time_t)CA_WARNING_DAYS * SECONDS_PER_DAY)
+        say_owned(call, "warning", "ca",
+                  text_format("%s expires within %d days", policy->ca.cert,
+                              (int)(left / SECONDS_PER_DAY) + 1));
+}
+
 void doctor_answer(const struct instance *instance, struct control_call *call)
 {
     const struct engine_status status = engine_status(instance->engine);
@@ -128,6 +153,8 @@ void doctor_answer(const struct instance *instance, struct control_call *call)
             say_owned(call, "error", "secret",
                       text_format("the secret %s of %s is stale: %s", at->name, at->consumer,
                                   at->problem.text));
+    for (size_t i = 0; i < instance->consumer_count; i++)
+        say_authority(engine_keyrings(instance->engine), instance->consumers[i]->policy, call);
     if (status.trust_problem[0])
         say(&(struct finding){call, "error", "trust"}, status.trust_problem);
     if (instance->journal->log.lines_lost > 0)

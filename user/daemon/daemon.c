@@ -6,6 +6,7 @@
 #include <sys/signalfd.h>
 
 #include "control/socket.h"
+#include "daemon/authorities.h"
 #include "daemon/commands.h"
 #include "daemon/notify.h"
 #include "daemon/reload.h"
@@ -36,6 +37,7 @@ static void daemon_release(struct daemon *daemon)
 {
     metrics_close(&daemon->metrics);
     control_commands_close(&daemon->commands);
+    loop_cancel(&daemon->renewal);
     engine_close(daemon->engine);
     journal_release(&daemon->journal);
     loop_release(&daemon->loop);
@@ -89,11 +91,6 @@ static int on_name_service(void *context, const struct attach_plan *plan)
                                  &(struct error){""});
 }
 
-static void on_kept(void *engine, const char *consumer, const struct bytes *keyring)
-{
-    keyrings_adopt(engine_keyrings(engine), consumer, keyring);
-}
-
 static int start_engine(struct daemon *daemon, struct error *error)
 {
     const struct engine_options options = {
@@ -103,7 +100,7 @@ static int start_engine(struct daemon *daemon, struct error *error)
         .records_directory = daemon->options.state_directory,
         .upstream_roots = daemon->upstream_roots,
         .secret_owner = {&daemon->self, environ},
-        .on_keyring = notify_keep,
+        .on_keyring = notify_drop,
         .report_allowed = daemon->options.log != NULL,
         .report_paths = daemon->options.log_paths,
         .follow_namespaces = true,
@@ -122,7 +119,7 @@ static int start_engine(struct daemon *daemon, struct error *error)
         status = engine_open(daemon->loop, &options, &daemon->engine, error);
 
     if (status == 0)
-        notify_each_kept(on_kept, daemon->engine);
+        status = authorities_open(daemon, error);
     if (status == 0 && engine_status(daemon->engine).trust_problem[0])
         warn(daemon, engine_status(daemon->engine).trust_problem);
 

@@ -34,15 +34,11 @@ void notify_state(const char *state)
     notify(state, NULL);
 }
 
-void notify_keep(const char *name, const struct bytes *content)
+void notify_drop(const char *name)
 {
-    CLEANUP(channel_fds_release)
-    struct channel_fds fds = {{channel_pack(content->data, content->size)}, 1};
     AUTO_FREE char *remove = text_format("FDSTOREREMOVE=1\nFDNAME=%s", name);
-    AUTO_FREE char *store = text_format("FDSTORE=1\nFDPOLL=0\nFDNAME=%s", name);
 
     notify(remove, NULL);
-    notify(store, &fds);
 }
 
 static bool descriptors_are_ours(void)

@@ -5,8 +5,8 @@
 
 void notify_state(const char *state);
 
-/* Has systemd hold these bytes, in memory, for the next daemon. They replace any of that name. */
-void notify_keep(const char *name, const struct bytes *content);
+/* Has systemd forget what an earlier daemon gave it to keep under this name. */
+void notify_drop(const char *name);
 
 /* The one socket of a socket unit, or -1. */
 int notify_passed_socket(void);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "control/dry_run.h"
+#include "daemon/authorities.h"
 
 struct reloading {
     struct daemon *daemon;
@@ -115,6 +116,7 @@ static void on_accepted(void *context)
     daemon->commands.instance.consumer_count = daemon->consumers.count;
     daemon->commands.instance.problems = daemon->consumers.problems;
     reloading->is_accepted = true;
+    keyrings_settle(engine_keyrings(daemon->engine), true);
 }
 
 static void conclude(struct reloading *reloading, int status, const struct error *error)
@@ -123,6 +125,9 @@ static void conclude(struct reloading *reloading, int status, const struct error
     const struct engine_status engine = engine_status(daemon->engine);
     struct error problem;
 
+    keyrings_settle(engine_keyrings(daemon->engine), false);
+    if (reloading->is_accepted)
+        authorities_renew(daemon, &reloading->warnings);
     if (reloading->is_accepted && reloading->drops_grants &&
         daemon_store_grants(daemon, &problem) < 0)
         warn(reloading, problem.text);
@@ -180,6 +185,9 @@ static int begin(struct reloading *reloading, struct error *error)
     /* No secret's command runs for a reload that is sure to be refused. */
     if (status == 0)
         status = check_successors(reloading, error);
+    for (size_t i = 0; status == 0 && i < reloading->next.count; i++)
+        status = keyrings_stage(engine_keyrings(daemon->engine), reloading->next.items[i]->policy,
+                                error);
     if (status == 0)
         status = list_changes(reloading, error);
     if (status == 0 && dry_run_is_asked(reloading->task->request))

@@ -18,6 +18,7 @@ struct daemon {
     struct event_base *loop;
     struct journal journal;
     struct engine *engine;
+    struct event *renewal; /* of the CAs */
     struct control_commands commands;
     struct metrics metrics;
 };

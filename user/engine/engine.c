@@ -91,6 +91,11 @@ static void on_secret(void *context, const struct held_secret *secret)
     engine_wake(engine);
 }
 
+static void on_keyring(void *engine, const char *consumer)
+{
+    worker_sync_keyring(engine, consumer);
+}
+
 static void on_worker_restart(void *engine, struct worker_handle *worker)
 {
     worker_sync_all(engine, worker);
@@ -138,6 +143,11 @@ static int start(struct engine *engine, struct error *error)
                                    .owner = engine->options.secret_owner,
                                    .on_change = on_secret,
                                    .context = engine};
+    engine->keyrings = (struct keyrings){.state = engine->options.records_directory,
+                                         .owner = engine->options.secret_owner,
+                                         .on_change = on_keyring,
+                                         .context = engine,
+                                         .on_superseded = engine->options.on_keyring};
     records_open(&engine->binaries.records, engine->options.records_directory);
     status = watch_host(engine);
     if (status == 0)
@@ -163,7 +173,6 @@ int engine_open(struct event_base *loop, const struct engine_options *options,
                                                                             : &hooks_datapath,
                                .interfaces = -1,
                                .inotify.fd = -1,
-                               .keyrings.on_change = options->on_keyring,
                                .refusals.end = revoke_refused};
 
     const int status = start(*engine, error);

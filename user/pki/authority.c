@@ -10,7 +10,7 @@
 #define DAY 86400L
 
 enum {
-    AUTHORITY_DAYS = 3650,
+    AUTHORITY_DAYS = 730,
     LEAF_DAYS = 7,
     SERIAL_BITS = 127,
 };
@@ -175,6 +175,34 @@ void authority_release(struct authority *authority)
     EVP_PKEY_free(take_pointer(&authority->key));
 }
 
+static time_t seconds_of(const ASN1_TIME *time)
+{
+    struct tm parts;
+
+    return ASN1_TIME_to_tm(time, &parts) ? timegm(&parts) : 0;
+}
+
+time_t authority_made(const struct authority *authority)
+{
+    return seconds_of(X509_get0_notBefore(authority->certificate)) + DAY;
+}
+
+time_t authority_expiry(const struct authority *authority)
+{
+    return seconds_of(X509_get0_notAfter(authority->certificate));
+}
+
+bool authority_is_valid(const struct authority *authority, time_t now)
+{
+    return authority_made(authority) - DAY <= now && now < authority_expiry(authority);
+}
+
+bool authority_is_young(const struct authority *authority, time_t now)
+{
+    return authority_is_valid(authority, now) &&
+           now + AUTHORITY_DAYS / 2 * DAY < authority_expiry(authority);
+}
+
 static bool permits(const GENERAL_NAME *base, const struct subtree *wanted)
 {
     int type;
@@ -229,7 +257,8 @@ X509 *authority_issue(const struct authority *authority, const struct host *host
                       extend(leaf, issuer, NID_ext_key_usage, "serverAuth") &&
                       extend(leaf, issuer, NID_subject_alt_name, name) &&
                       extend(leaf, issuer, NID_subject_key_identifier, "hash") &&
-                      extend(leaf, issuer, NID_authority_key_identifier, "keyid") &&
+                      (!X509_get0_subject_key_id(issuer) ||
+                       extend(leaf, issuer, NID_authority_key_identifier, "keyid")) &&
                       X509_sign(leaf, authority->key, EVP_sha256());
     return done ? take_pointer(&leaf) : NULL;
 }

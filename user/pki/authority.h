@@ -14,6 +14,13 @@ struct authority {
 int authority_make(const struct policy *policy, struct authority *authority);
 void authority_release(struct authority *authority);
 
+time_t authority_made(const struct authority *authority);
+time_t authority_expiry(const struct authority *authority);
+bool authority_is_valid(const struct authority *authority, time_t now);
+
+/* False once it has less than a year left, of the two that it is made for. */
+bool authority_is_young(const struct authority *authority, time_t now);
+
 /* Do its constraints permit all that the pattern matches? */
 bool authority_covers(const struct authority *authority, const struct pattern *hosts);
 

@@ -351,6 +351,7 @@ static int load_again(void *context, struct error *error)
 
 static void reloading_free(struct reloading *reloading)
 {
+    keyrings_settle(engine_keyrings(reloading->run->engine), false);
     consumer_release(&reloading->next);
     set_release(&reloading->warnings);
     free(reloading);
@@ -373,6 +374,11 @@ static void on_reloaded(void *context, int status, const struct error *error)
     task_end(task, status, error);
 }
 
+static void on_accepted(void *engine)
+{
+    keyrings_settle(engine_keyrings(engine), true);
+}
+
 static int start_reload(struct task *task, struct error *error)
 {
     struct run *run = task->context;
@@ -388,12 +394,17 @@ static int start_reload(struct task *task, struct error *error)
     int status = read_baseline(run, error);
     if (status == 0)
         status = account_act_as(&run->invoker, load_again, reloading, error);
+    if (status == 0)
+        status = keyrings_stage(engine_keyrings(run->engine), reloading->next.policy, error);
     if (status == 0 && dry_run_is_asked(task->request))
         status = dry_run_answer(run->engine, &reloading->change, 1, task->call,
                                 (struct completion){on_reloaded, reloading}, error);
     else if (status == 0)
         status = engine_reload(run->engine,
-                               &(struct reload_plan){.changes = &reloading->change, .count = 1},
+                               &(struct reload_plan){.changes = &reloading->change,
+                                                     .count = 1,
+                                                     .on_accepted = on_accepted,
+                                                     .context = run->engine},
                                (struct completion){on_reloaded, reloading}, error);
     if (status < 0)
         reloading_free(reloading);

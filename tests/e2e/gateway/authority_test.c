@@ -139,26 +139,146 @@ Test(authority, under_run_it_outlives_a_worker)
     assert_text(process_finish(run).out, LAB_PAGE);
 }
 
-Test(authority, without_systemd_a_restart_makes_a_new_one_and_says_who_must_restart)
+#define KEY_FILE "state/ca/app.pem"
+
+static size_t count_certificates(const char *text)
+{
+    size_t count = 0;
+
+    for (; (text = strstr(text, "BEGIN CERTIFICATE")); text++)
+        count++;
+    return count;
+}
+
+Test(authority, it_outlives_the_daemon_and_rotates_with_an_overlap)
 {
     struct process *daemon = start_daemon();
 
     attach("app", "one");
 
     const char *old = authority_of("app");
+    assert_text(SHELL("stat -c '%a %u' state/ca " KEY_FILE " | xargs").out, "700 0 600 0\n");
+    served_kill(daemon);
+    daemon = start_daemon();
+    assert_text(authority_of("app"), old);
     assert_text(fetch("one", old).out, LAB_PAGE);
     cr_assert_str_neq(must_restart(0), "true");
 
-    served_kill(daemon);
-    start_daemon();
-    assert_text(must_restart(0), "true");
+    const char *both = PEERGATE("ca", "--rotate", "app").out;
+    assert_equal(count_certificates(both), 2);
+    assert_text(fetch("one", old).out, LAB_PAGE);
     assert_contains(PEERGATE("status").out, "began before the newest CA");
-    assert_distrusts(fetch("one", old));
-    assert_text(fetch("one", authority_of("app")).out, LAB_PAGE);
 
+    const struct outcome retired = PEERGATE("ca", "--retire", "app");
+    assert_equal(count_certificates(retired.out), 1);
+    assert_contains(retired.err, served_cgroup("one"));
+    assert_distrusts(fetch("one", old));
+    assert_text(fetch("one", both).out, LAB_PAGE);
+
+    const char *fresh = PEERGATE("ca", "--rotate", "--retire", "app").out;
+    assert_distrusts(fetch("one", both));
+    assert_text(fetch("one", fresh).out, LAB_PAGE);
+
+    /* As a reboot leaves the folder. */
     assert_status(PEERGATE("detach", "--cgroup", served_cgroup("one")), 0);
+    served_kill(daemon);
+    assert_status(SHELL("mv state/boot-* state/boot-earlier"), 0);
+    start_daemon();
     attach("app", "two");
+    assert_text(authority_of("app"), fresh);
     cr_assert_str_neq(must_restart(0), "true");
+
+    assert_status(PEERGATE("detach", "--cgroup", served_cgroup("two")), 0);
+    assert_status(SHELL("rm policies/app.yaml"), 0);
+    assert_reload(0);
+    cr_assert(lab_exists(KEY_FILE));
+    assert_status(PEERGATE("ca", "--retire", "app"), 0);
+    cr_assert_not(lab_exists(KEY_FILE));
+}
+
+/* Commit 7399ae3 gave it to systemd, after a reload had added OTHER_NAME to WEB_NAME. */
+Test(authority, the_keyring_that_the_last_release_left_with_systemd_is_stored_whole)
+{
+    const char *released = lab_source("tests/e2e/daemon/format-1/keyring.txt");
+    const char *pass = format("LISTEN_PID=$$ LISTEN_FDNAMES=app exec \"$@\" 3<%s", released);
+
+    served_policy("app", fixture_policy(NGINX_PORT, READ_ONLY));
+    served_await(process_start(
+        (struct command){.argv = list_join(LIST("sh", "-c", pass, "sh"), served_arguments(NULL))}));
+    assert_equal(count_certificates(lab_read(released)), 2);
+    assert_contains(lab_read(KEY_FILE), strchr(lab_read(released), '\n'));
+}
+
+#define SIGN(name, key, issuer, extensions)                                                        \
+    "openssl req -x509 -days 9 -noenc -newkey " key " -subj /CN=" name " -keyout " name            \
+    ".key -out " name ".crt " issuer " " extensions "\n"
+#define EC           "ec -pkeyopt ec_paramgen_curve:P-256"
+#define BY(issuer)   "-CA " issuer ".crt -CAkey " issuer ".key"
+#define BELOW(names) "-addext nameConstraints=critical,permitted\\;DNS:" names
+
+static const char *policy_with_own_ca(void)
+{
+    assert_status(SHELL(SIGN("root", EC, "", "") SIGN("middle", EC, BY("root"), "")
+                            SIGN("own", EC, BY("middle"), BELOW("lab.example"))
+                                SIGN("next", "rsa:2048", BY("root"),
+                                     "") "cat own.crt middle.crt root.crt >chain.crt"),
+                  0);
+    return format("ca: {cert: %s, key: %s}\n%s", lab_path("chain.crt"), lab_path("own.key"),
+                  fixture_policy(NGINX_PORT, READ_ONLY));
+}
+
+Test(authority, the_owners_own_signs_and_is_read_again_at_a_reload)
+{
+    const char *issuer = format("echo 0 >%s/cgroup.procs; openssl s_client -connect " WEB_NAME
+                                ":443 </dev/null | openssl x509 -noout -issuer -nameopt RFC2253",
+                                served_cgroup("one"));
+
+    served_policy("app", policy_with_own_ca());
+
+    struct process *daemon = served_start(UPSTREAM_CA);
+    const char *root = lab_read("root.crt");
+    attach("app", "one");
+    assert_text(authority_of("app"), root);
+    assert_text(fetch("one", root).out, LAB_PAGE);
+    cr_assert_not(lab_exists(KEY_FILE));
+    assert_contains(PEERGATE("doctor").out, "chain.crt expires within 9 days");
+    assert_contains(PEERGATE("ca", "--rotate", "app").err, "replace that and its key");
+
+    assert_status(SHELL("cat root.crt next.crt >chain.crt"), 0);
+    assert_contains(PEERGATE("reload", "--dry-run").err, "own.key is not the key of any");
+    assert_reload(2);
+    assert_text(SHELL(issuer).out, "issuer=CN=own\n");
+    assert_status(SHELL("cp next.key own.key"), 0);
+    assert_reload(0);
+    assert_text(SHELL(issuer).out, "issuer=CN=next\n");
+    assert_text(fetch("one", root).out, LAB_PAGE);
+    cr_assert_str_neq(must_restart(0), "true");
+
+    served_kill(daemon);
+    assert_status(SHELL("chmod 644 own.key"), 0);
+    served_start(UPSTREAM_CA);
+    assert_contains(PEERGATE("ca", "app").err, "own.key is open to every user");
+    cr_assert_neq(fetch("one", root).status, 0);
+    assert_status(SHELL("chmod 600 own.key"), 0);
+    assert_reload(0);
+    assert_text(fetch("one", root).out, LAB_PAGE);
+}
+
+Test(authority, a_run_reads_the_owners_key_as_its_invoker_and_hides_it)
+{
+    const char *run = "peergate run --upstream-ca " LAB_CA " -p own.yaml -- sh -c '" FETCH
+                      "; cat own.key; cat own.crt'";
+
+    lab_write("own.yaml", policy_with_own_ca());
+    assert_contains(SHELL(format("SUDO_UID=$(id -u alice) SUDO_GID=$(id -g alice) %s", run)).err,
+                    "own.key: Permission denied");
+
+    const struct outcome outcome = SHELL(run);
+    assert_contains(outcome.out, LAB_PAGE);
+    assert_contains(outcome.out, "BEGIN CERTIFICATE");
+    assert_lacks(outcome.out, "PRIVATE KEY");
+    assert_contains(SHELL("mv own.yaml peergate.yaml; peergate trust peergate.yaml 2>&1").out,
+                    format("reads its key: %s", lab_path("own.key")));
 }
 
 Test(authority, a_container_with_its_own_network_is_inspected)
@@ -200,7 +320,7 @@ static const char *keys_in(const char *places)
 /* What was written to /etc and /tmp is in the upper layers. */
 #define WRITABLE ". /run/peergate /dev/shm /run/lab/layers/*/upper /run/lab/home"
 
-Test(authority, its_key_is_in_no_file)
+Test(authority, a_runs_key_is_in_no_file_and_the_daemons_in_one)
 {
     struct process *run = fixture_start(NGINX_PORT, READ_ONLY, FETCH "; echo $$; exec cat");
 
@@ -211,7 +331,7 @@ Test(authority, its_key_is_in_no_file)
     attach("app", "one");
     assert_text(fetch("one", authority_of("app")).out, LAB_PAGE);
 
-    assert_text(keys_in(format(WRITABLE " %s/root/run/peergate", workload)), "");
+    assert_text(keys_in(format(WRITABLE " %s/root/run/peergate", workload)), "./" KEY_FILE "\n");
     assert_text(SHELL(format("ls %s/fd | xargs", workload)).out, "0 1 2\n");
 
     assert_status(

@@ -38,6 +38,8 @@ static void print_reach(const struct policy *policy)
     print_words("includes", policy->paths + 1, policy->path_count - 1);
     for (size_t i = 0; i < policy->secret_count; i++)
         print_words(labels[policy->secrets[i].source], policy->secrets[i].words, SIZE_MAX);
+    print_words("signs with the CA", &policy->ca.cert, policy->ca.cert != NULL);
+    print_words("reads its key", &policy->ca.key, policy->ca.key != NULL);
     print_words("runs the command as", &policy->process.user, policy->process.user != NULL);
     print_words("in the group", &policy->process.group, policy->process.group != NULL);
     print_words("exposes", policy->expose.items, policy->expose.count);

@@ -10,6 +10,8 @@ struct operate_options {
     bool prefers_run;     /* with neither of those, root too means the only run */
     uint32_t seconds;     /* `--for`, or 0 */
     bool save;
+    bool rotate;
+    bool retire;
     bool dry_run;
     bool json;
     bool follow;

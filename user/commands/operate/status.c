@@ -128,6 +128,10 @@ static void print_certificates(void *context, const json_t *item)
 
 int operate_ca(const struct operate_options *options, const char *consumer, struct error *error)
 {
-    return instance_ask(options, instance_request(options, "ca", consumer), print_certificates,
-                        NULL, error);
+    const bool changes = options->rotate || options->retire;
+    json_t *request = instance_request(options, changes ? "rotate" : "ca", consumer);
+
+    json_object_set_new(request, "rotate", json_boolean(options->rotate));
+    json_object_set_new(request, "retire", json_boolean(options->retire));
+    return instance_ask(options, request, print_certificates, NULL, error);
 }

@@ -29,7 +29,7 @@ struct engine_options {
     const int *remote;     /* the connection to `peergate serve`, if that has attached the hooks */
     struct dns_server dns; /* with port 0, resolv.conf is followed */
     const char *search;    /* search domains beyond those of resolv.conf, or NULL */
-    const char *records_directory; /* for trust records, or NULL to keep them in memory */
+    const char *records_directory; /* for trust records and CAs, or NULL to keep them in memory */
     struct bytes upstream_roots;   /* borrowed: those that are trusted beside the system's */
     struct secret_owner secret_owner;
     const char *proxy_credentials; /* USER:TOKEN, for mode `proxy_only` */
@@ -45,8 +45,8 @@ struct engine_options {
     /* Told when a secret or its file has changed. May be NULL. */
     void (*on_secret)(void *context, const struct held_secret *secret);
     void *context;
-    /* Given a consumer's packed keyring whenever that changes. May be NULL. */
-    void (*on_keyring)(const char *consumer, const struct bytes *packed);
+    /* With `records_directory`: told once a consumer's CAs were written there, or retired. */
+    void (*on_keyring)(const char *consumer);
 };
 
 /* Who hears what workloads want. Every text has been checked to end, and no more. */

@@ -105,6 +105,16 @@ void worker_sync_consumer(const struct engine *engine, const struct consumer *co
     send_consumer(engine, engine->gateway, consumer);
 }
 
+void worker_sync_keyring(const struct engine *engine, const char *consumer)
+{
+    const struct attachment *at = engine_next(engine, NULL);
+
+    while (at && strcmp(at->consumer->policy->consumer, consumer) != 0)
+        at = engine_next(engine, at);
+    if (at)
+        send_consumer(engine, engine->gateway, at->consumer);
+}
+
 void worker_sync_candidate(const struct engine *engine, const struct consumer *consumer)
 {
     AUTO_FDS fds = {0};

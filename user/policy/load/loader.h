@@ -190,6 +190,7 @@ int read_http_rule(struct loader *loader, const struct node *map);
 
 /* secrets.c */
 
+int read_ca(struct loader *loader, const struct node *map);
 int read_secrets(struct loader *loader, const struct node *map);
 int read_secret_name(struct loader *loader, const struct node *node, const struct secret **secret);
 

@@ -257,6 +257,7 @@ static const struct key policy_keys[] = {
     {"trust_updates", read_trust_updates},
     {"verify_name", read_verify_name},
     {"secrets", read_secrets},
+    {"ca", read_ca},
     {"network_policies", read_entries},
     {"presets", read_presets},
     {"deny", read_deny},

@@ -255,6 +255,8 @@ const char *policy_unmet_key(const struct policy *started, const struct policy *
     if (!same_name(started->process.user, next->process.user) ||
         !same_name(started->process.group, next->process.group))
         return "process";
+    if (next->ca.key && !same_name(started->ca.key, next->ca.key))
+        return "ca";
     if (!holds_all(&started->hide, &next->hide))
         return "hide";
     if (!holds_all(&next->expose, &started->expose))

@@ -322,6 +322,11 @@ struct policy {
     bool has_ca;           /* and some of that is decrypted */
     const struct secret *secrets;
     size_t secret_count;
+    struct {
+        const char *cert; /* both are paths as written, or NULL if peergate makes the CA */
+        const char *key;
+        struct location where;
+    } ca;
     struct inference inference;
     const struct target *proxy; /* `policy_proxy`, or NULL */
     struct location proxy_where;

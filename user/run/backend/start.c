@@ -8,6 +8,8 @@ int backend_begin_engine(struct run *run, const struct engine_options *options,
 
     if (status == 0)
         status = vault_require(engine_vault(run->engine), run->consumer.policy, error);
+    if (status == 0)
+        status = keyrings_require(engine_keyrings(run->engine), run->consumer.policy, error);
     if (status < 0) {
         attach_plan_release(plan);
         return status;

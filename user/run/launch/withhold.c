@@ -63,7 +63,11 @@ int withhold_paths(const struct vault *vault, const struct policy *policy,
             status = path_patterns_add_literal(
                 hidden, vault_find(vault, policy, secret)->words.items[0], &origin);
     }
-    return status;
+    if (status < 0 || !policy->ca.key)
+        return status;
+
+    AUTO_FREE char *key = source_path(&vault->owner, policy->ca.key);
+    return key ? path_patterns_add_literal(hidden, key, &origin) : -ENOMEM;
 }
 
 int withhold_again(int mount_namespace, const struct held_secret *secret)

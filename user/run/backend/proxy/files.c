@@ -160,7 +160,11 @@ static int list_secrets(struct proxy_files *files, const struct run *run)
         if (held->source == SECRET_FILE && held->words.items[0][0] == '/')
             status = string_list_add(&files->hidden, "%s", held->words.items[0]);
     }
-    return status;
+    if (status < 0 || !policy->ca.key)
+        return status;
+
+    AUTO_FREE char *key = source_path(&engine_vault(run->engine)->owner, policy->ca.key);
+    return key ? string_list_add(&files->hidden, "%s", key) : -ENOMEM;
 }
 
 int proxy_files_complete(struct proxy_files *files, struct run *run, struct error *error)

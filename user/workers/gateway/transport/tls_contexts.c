@@ -113,7 +113,7 @@ SSL *tls_contexts_accept(const struct tls_contexts *contexts, struct leaves *lea
     X509 *leaf = contexts->server ? leaf_for(contexts, leaves, host) : NULL;
     CLEANUP(release_tls) SSL *tls = leaf ? SSL_new(contexts->server) : NULL;
 
-    if (!tls || !SSL_use_cert_and_key(tls, leaf, contexts->leaf_key, NULL, true))
+    if (!tls || !SSL_use_cert_and_key(tls, leaf, contexts->leaf_key, leaves->keyring.chain, true))
         return NULL;
     SSL_set_accept_state(tls);
     return take_pointer(&tls);
