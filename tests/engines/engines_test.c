@@ -186,6 +186,33 @@ TEST_IN_BOTH(podmans_hook_resolves_names_stops_frames_and_starts_nothing_privile
     assert_does_not_start(CONFINED_PODMAN " --network host --cap-add NET_RAW" PROBE, "CAP_NET_RAW");
 }
 
+/* The refusal of a POST shows that the client has trusted the gateway. */
+TEST_IN_BOTH(an_image_without_a_store_trusts_the_ca_and_its_successor)
+{
+    const char *post = " localhost/curl /bin/curl -4sS -d x https://" WEB_NAME;
+
+    start_docker(release);
+    host_write("/etc/containers/containers.conf", PODMAN_CONFIG);
+    host_write("/etc/peergate/policies/app.yaml",
+               "network_policies: {site: {endpoints: [{host: " WEB_NAME
+               ", port: 443, l7: {access: read-only}}]}}\n");
+    host_import("localhost/curl", "curl env cat");
+    host_do("podman import /programs.tar localhost/curl; peergate reload");
+
+    assert_contains(host_do(format(CONFINED_DOCKER " --read-only --user 7%s", post)),
+                    "METHOD_FORBIDDEN");
+    host_do("peergate ca --rotate --retire app");
+    assert_contains(host_do(format(CONFINED_PODMAN " --read-only%s", post)), "METHOD_FORBIDDEN");
+
+    host_do(CONFINED_DOCKER " -di --name box -e SSL_CERT_FILE=/own localhost/curl /bin/cat");
+
+    const char *variables = host_do("docker exec box /bin/env");
+    assert_contains(variables, "NODE_EXTRA_CA_CERTS=/etc/ssl/certs/peergate/ca-bundle.pem\n");
+    assert_contains(variables, "SSL_CERT_FILE=/own\n");
+    assert_contains(host_do("docker exec box /bin/cat /etc/ssl/certs/peergate/ca-bundle.pem"),
+                    host_do("peergate ca app"));
+}
+
 TEST_IN_BOTH(containerds_wrapper_leaves_no_packet_socket_and_starts_nothing_privileged)
 {
     start_host(release);

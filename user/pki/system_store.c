@@ -49,6 +49,19 @@ const char *system_store_folder(size_t index)
     return stores[index].folder;
 }
 
+char *system_store_find_bundle(int root)
+{
+    for (const struct store *store = stores; store < stores + SYSTEM_STORE_COUNT; store++) {
+        AUTO_FREE char *path =
+            store->bundle ? text_format("%s%s", store->folder, store->bundle) : NULL;
+        AUTO_CLOSE int file = path ? file_find_inside(root, path) : -1;
+
+        if (file >= 0)
+            return take_pointer(&path);
+    }
+    return NULL;
+}
+
 static bool is_at(const char *path, const char *place)
 {
     return place && strcmp(path, place) == 0;

@@ -22,6 +22,9 @@ enum {
 /* Where each kind of system has its store. */
 const char *system_store_folder(size_t index);
 
+/* The path of the first bundle that a copy would add the CA to, or NULL. The caller frees it. */
+char *system_store_find_bundle(int root);
+
 /*
  * Fills the empty directory `into` from that folder below `root`, whose links may be hostile.
  * -ENOENT if the system has no such store.

@@ -407,6 +407,15 @@ Test(systemd, a_unit_finds_the_current_ca_in_the_system_store)
     lab_write(machine_path(bundle), "second\n");
     assert_text(machine_do(look), format("second\n%s", authority));
 
+    const char *echoing = "Type=oneshot\nExecStartPre=\nExecStart=\n"
+                          "ExecStart=cat ${NODE_EXTRA_CA_CERTS}\n";
+    authority = machine_do("peergate ca --rotate --retire web");
+    write_app(echoing);
+    assert_text(machine_do(look), format("second\n%s", authority));
+    lab_write(machine_path("/etc/own.pem"), "its own\n");
+    write_app(format("%sEnvironment=NODE_EXTRA_CA_CERTS=/etc/own.pem\n", echoing));
+    assert_text(machine_do(look), "its own\n");
+
     write_app("ExecStartPre=\nExecReload=+/usr/bin/peergate attach web --unit %n --starting\n");
     machine_do("systemctl restart app");
     assert_text(ask(format("read %s", bundle)), "ok\n");

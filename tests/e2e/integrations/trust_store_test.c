@@ -42,6 +42,19 @@ Test(trust_store, under_each_runtime_with_the_hook_or_the_wrapper)
     assert_trusts((struct container){.runtime = "crun", .wrapped = true});
 }
 
+Test(trust_store, an_image_without_a_store_gets_one_and_the_wrapper_names_it)
+{
+    start_daemon();
+
+    const struct outcome outcome = container_run((struct container){
+        .runtime = "runc",
+        .wrapped = true,
+        .consumer = "app",
+        .script = "curl -sS -d x --cacert \"$NODE_EXTRA_CA_CERTS\" https://" WEB_NAME});
+    assert_status(outcome, 0);
+    assert_contains(outcome.out, "METHOD_FORBIDDEN");
+}
+
 Test(trust_store, an_images_links_lead_to_no_file_of_the_host)
 {
     start_daemon();

@@ -157,6 +157,8 @@ int container_attach(int state_fd, const char *fallback, struct error *error)
     status = attach(&container, false, error);
     if (status == 0 && !is_traced(container.pid))
         status = control_get_authority(container.consumer, &container.authority, error);
+    if (status == 0 && container.authority.size > 0)
+        trust_store_prepare(&container.bundle);
     if (status == 0 && (awaits_network(&container) || container.authority.size > 0))
         status = first_exec_defer(container.pid, finish_start, &container, error);
     return status;

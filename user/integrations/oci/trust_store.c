@@ -2,11 +2,12 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
-#include "pki/system_store.h"
-#include "util/macros.h"
+#include "pki/store_bundle.h"
+#include "proto/json/value.h"
 
 static int open_of(pid_t pid, const char *name)
 {
@@ -16,16 +17,35 @@ static int open_of(pid_t pid, const char *name)
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-/* A slim image has no store, and builds one with our CA once it installs ca-certificates. */
-static void make_anchor_folder(int root)
+static void make_folder(int root, const char *inside, const char *name)
 {
-    AUTO_CLOSE int parent = file_find_inside(root, SYSTEM_ANCHOR_PARENT);
+    AUTO_CLOSE int parent = file_find_inside(root, inside);
+    const mode_t mask = umask(022);
     struct stat folder;
 
-    umask(022);
-    if (fstat(parent, &folder) == 0 && mkdirat(parent, SYSTEM_ANCHOR_NAME, 0755) == 0)
-        (void)!fchownat(parent, SYSTEM_ANCHOR_NAME, folder.st_uid, folder.st_gid,
-                        AT_SYMLINK_NOFOLLOW);
+    if (fstat(parent, &folder) == 0 && mkdirat(parent, name, 0755) == 0)
+        (void)!fchownat(parent, name, folder.st_uid, folder.st_gid, AT_SYMLINK_NOFOLLOW);
+    umask(mask);
+}
+
+/* A slim image keeps our CA, through the last of them, once it installs ca-certificates. */
+static bool make_mount_points(int root)
+{
+    make_folder(root, "/", "etc");
+    make_folder(root, "/etc", "ssl");
+    make_folder(root, "/etc/ssl", "certs");
+    make_folder(root, SYSTEM_ANCHOR_PARENT, SYSTEM_ANCHOR_NAME);
+
+    AUTO_CLOSE int folder = file_find_inside(root, SYSTEM_HASHED_FOLDER "/");
+    return folder >= 0;
+}
+
+bool trust_store_prepare(const struct bundle *bundle)
+{
+    const char *path = json_member(json_object_get(bundle->config, "root"), "path");
+    AUTO_CLOSE int root = openat(bundle->fd, path, O_PATH | O_CLOEXEC);
+
+    return root >= 0 && make_mount_points(root);
 }
 
 int trust_store_cover(pid_t container, const struct bytes *authority, struct error *error)
@@ -38,9 +58,12 @@ int trust_store_cover(pid_t container, const struct bytes *authority, struct err
 
     if (root < 0 || namespace < 0)
         return error_system(error, last_error(), "cannot open the container's root");
-    make_anchor_folder(root);
+    make_mount_points(root);
     for (; status == 0 && count < SYSTEM_STORE_COUNT; count++) {
         status = store_mount_prepare(count, root, authority, &mounts[count], error);
+        if (status == 0 && mounts[count].copy >= 0 &&
+            strcmp(system_store_folder(count), SYSTEM_HASHED_FOLDER) == 0)
+            status = store_bundle_add(root, mounts[count].copy, authority, error);
         if (status == 0)
             status = store_mount_finish(&mounts[count], error);
     }

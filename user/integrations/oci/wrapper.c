@@ -7,6 +7,8 @@
 #include "integrations/oci/hooks.h"
 #include "integrations/oci/privileges.h"
 #include "integrations/oci/runtime.h"
+#include "integrations/oci/variables.h"
+#include "proto/json/value.h"
 #include "util/atomic_file.h"
 #include "util/log.h"
 
@@ -35,7 +37,9 @@ static int prepare_bundle(const struct runtime_call *call, const char *runtime,
     if (!program)
         return error_system(error, last_error(), "cannot find peergate's own path");
     log_info("adding the hook for consumer %s, before %s %s", consumer, runtime, call->verb);
-    return hooks_install(&bundle, &(struct hook){.program = program, .consumer = fallback}, error);
+    status =
+        hooks_install(&bundle, &(struct hook){.program = program, .consumer = fallback}, error);
+    return status < 0 || !consumer ? status : variables_give_container(&bundle, consumer, error);
 }
 
 /* The engine builds a further process from its own copy of the config, with all that it granted. */
@@ -74,7 +78,10 @@ static int prepare_exec(const struct bytes *text, const char *process, const cha
 
     if (status == 0)
         status = oci_consumer(state, &consumer, error);
-    return status < 0 || !consumer ? status : restrict_process(process, error);
+    if (status < 0 || !consumer)
+        return status;
+    status = variables_give_process(json_member(state, "bundle"), process, error);
+    return status < 0 ? status : restrict_process(process, error);
 }
 
 static int prepare_container(const struct runtime_call *call, const char *runtime,

@@ -24,7 +24,9 @@
     "AssertFileIsExecutable=%s\n"                                                                  \
     "\n"                                                                                           \
     "[Service]\n"                                                                                  \
+    "ExecCondition=-+rm -f " UNIT_STORES "/%%n/" UNIT_VARIABLES "\n"                               \
     "ExecCondition=+%s attach %s --unit %%n --starting\n"                                          \
+    "EnvironmentFile=-" UNIT_STORES "/%%n/" UNIT_VARIABLES "\n"                                    \
     "CapabilityBoundingSet=~CAP_SYS_ADMIN CAP_NET_ADMIN CAP_NET_RAW CAP_BPF CAP_SYS_PTRACE "       \
     "CAP_SYS_MODULE\n"                                                                             \
     "RestrictAddressFamilies=~AF_PACKET AF_XDP AF_VSOCK\n"                                         \

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "integrations/systemd/unit_store.h"
 #include "util/capture.h"
 #include "util/text.h"
 
@@ -37,6 +38,8 @@ static void take_command(const char *key, const char *value, struct unit *unit)
 {
     const bool attaches = strstr(value, " --starting ") != NULL;
 
+    if (strstr(value, "argv[]=rm -f " UNIT_STORES "/"))
+        return;
     unit->has_our_condition |= attaches && strcmp(key, unit_list_names[UNIT_CONDITION]) == 0;
     for (enum unit_list list = 0; list < UNIT_LIST_COUNT; list++)
         if (strcmp(key, unit_list_names[list]) == 0 && unit->first[list] == FIRST_NONE)

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "control/client.h"
-#include "pki/system_store.h"
+#include "pki/store_bundle.h"
 
 enum {
     OPEN_FOLDERS = 16
@@ -37,7 +37,31 @@ static int copy_store(const char *stores, size_t index, const struct bytes *auth
     const int status = system_store_copy(index, root, authority, into, error);
     if (status == -ENOENT)
         rmdir(path);
+    if (status == 0 && strcmp(system_store_folder(index), SYSTEM_HASHED_FOLDER) == 0)
+        return store_bundle_add(root, into, authority, error);
     return status == -ENOENT ? 0 : status;
+}
+
+/* We have the unit's environment. The drop-in has removed the last file, which would outweigh it.
+ */
+static int write_variables(const char *stores, struct error *error)
+{
+    AUTO_CLOSE int folder = open(stores, O_DIRECTORY | O_CLOEXEC);
+    char text[1024];
+    size_t size = 0;
+
+    if (faccessat(folder, "0/" SYSTEM_BUNDLES_NAME, F_OK, 0) < 0)
+        return 0;
+    for (const char *const *name = store_bundle_variables; *name; name++) {
+        const char *own = getenv(*name);
+
+        if (!own || strcmp(own, STORE_BUNDLE) == 0)
+            size +=
+                (size_t)snprintf(text + size, sizeof(text) - size, "%s=" STORE_BUNDLE "\n", *name);
+    }
+
+    const int status = file_replace_until_reboot(folder, UNIT_VARIABLES, text, size);
+    return status < 0 ? error_system(error, status, "cannot write %s/" UNIT_VARIABLES, stores) : 0;
 }
 
 /* The command may also come before an ExecReload, while processes still use the copies. */
@@ -59,7 +83,7 @@ int unit_store_renew(const char *unit, const char *consumer, struct error *error
     snprintf(stores, sizeof(stores), UNIT_STORES "/%s", unit);
     snprintf(mark, sizeof(mark), UNIT_STORES "/%s/invocation", unit);
     if (is_current(mark, invocation))
-        return 0;
+        return write_variables(stores, error);
 
     int status = control_get_authority(consumer, &authority, error);
     if (status == 0)
@@ -72,5 +96,5 @@ int unit_store_renew(const char *unit, const char *consumer, struct error *error
         status = copy_store(stores, i, &authority, error);
     if (status == 0 && invocation && symlink(invocation, mark) < 0)
         return error_system(error, last_error(), "cannot make %s", mark);
-    return status;
+    return status < 0 ? status : write_variables(stores, error);
 }
