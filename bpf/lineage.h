@@ -1,8 +1,7 @@
 /* The maps that the tracker writes and the hooks read. */
 #pragma once
 
-#include "bpf/task.h"
-
+#include "bpf/budget.h"
 #include "bpf/lineage_layout.h"
 
 struct {
@@ -29,8 +28,10 @@ struct {
 static __always_inline void notify(enum notice_kind kind, __u64 cgroup_id, __u64 id)
 {
     struct notice notice = {{cgroup_id, id}, kind};
+    struct budget *budget = bpf_map_lookup_elem(&budgets, &notice.about.cgroup_id);
 
-    bpf_ringbuf_output(&notices, &notice, sizeof(notice), 0);
+    if (!budget || budget_spend(&budget->notices_ns, &notices, NOTICE_COST_NS))
+        bpf_ringbuf_output(&notices, &notice, sizeof(notice), 0);
 }
 
 static __always_inline struct executable *find_executable(__u64 cgroup_id, __u64 id)

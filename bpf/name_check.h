@@ -185,14 +185,18 @@ __noinline int report_mismatch(const struct attachment_config *config,
         return false;
 
     const bool passed = passes(config, OUTCOME_NAME_MISMATCH);
-    struct counters *count = bpf_map_lookup_elem(&counters, &(__u64){config->cgroup_id});
+    const __u64 cgroup_id = config->cgroup_id;
+    struct counters *count = bpf_map_lookup_elem(&counters, &cgroup_id);
     if (!count)
         return passed;
     __sync_fetch_and_add(passed ? &count->audited : &count->denied, 1);
 
-    struct name_event *report = bpf_ringbuf_reserve(&events, sizeof(*report), 0);
+    struct name_event *report =
+        may_report(&cgroup_id, false, sizeof(*report) / sizeof(report->event))
+            ? bpf_ringbuf_reserve(&events, sizeof(*report), 0)
+            : NULL;
     if (!report) {
-        __sync_fetch_and_add(&count->others_lost, 1);
+        count_unreported(&cgroup_id, OUTCOME_NAME_MISMATCH, passed);
         return passed;
     }
     report->event = (struct hook_event){.cgroup_id = config->cgroup_id,

@@ -17,6 +17,40 @@ struct {
     __type(value, struct counters);
 } counters SEC(".maps");
 
+/* Only user space uses it, so that the next daemon goes on where the last one stopped. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 1); /* set at load */
+    __type(key, __u64);
+    __type(value, struct sums);
+} reported_sums SEC(".maps");
+
+/* `weight` is its size, in ordinary events. */
+static __always_inline bool may_report(const __u64 *cgroup_id, bool allowed, __u64 weight)
+{
+    struct budget *budget = bpf_map_lookup_elem(&budgets, cgroup_id);
+
+    return !budget || budget_spend(allowed ? &budget->allowed_ns : &budget->others_ns, &events,
+                                   weight * EVENT_COST_NS);
+}
+
+static __always_inline void count_unreported(const __u64 *cgroup_id, enum outcome outcome,
+                                             bool passed)
+{
+    struct budget *budget = bpf_map_lookup_elem(&budgets, cgroup_id);
+
+    if (budget) {
+        budget_sum(budget, outcome, passed);
+        return;
+    }
+
+    struct counters *count = bpf_map_lookup_elem(&counters, cgroup_id);
+    if (count)
+        __sync_fetch_and_add(
+            outcome == OUTCOME_ALLOWED ? &count->allowed_lost : &count->others_lost, 1);
+}
+
 /* Stands for the calling process in apply_verdict(). The egress hook may run in any process's
  * context. */
 #define PID_OF_CALLER (~0U)
@@ -46,6 +80,10 @@ __noinline int apply_verdict(const struct attachment_config *config, enum outcom
                          1);
     if (allowed && !config->report_allowed)
         return true;
+    if (!may_report(&event.cgroup_id, allowed, 1)) {
+        count_unreported(&event.cgroup_id, event.outcome, event.passed);
+        return event.passed;
+    }
 
     /*
      * An allowed call should not pay for waking the reader, which also polls. Nor should it crowd
@@ -59,7 +97,7 @@ __noinline int apply_verdict(const struct attachment_config *config, enum outcom
     event.pid = pid == PID_OF_CALLER ? (__u32)current_pid() : pid;
     if ((allowed && waiting > 3 * quarter) ||
         bpf_ringbuf_output(&events, &event, sizeof(event), wakeup) < 0)
-        __sync_fetch_and_add(allowed ? &count->allowed_lost : &count->others_lost, 1);
+        count_unreported(&event.cgroup_id, event.outcome, event.passed);
     return event.passed;
 }
 

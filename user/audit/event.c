@@ -102,6 +102,8 @@ json_t *event_to_json(const struct audit_event *event)
         json_object_set_new(object, "pid", json_integer(event->pid));
     add_text(object, "binary", cause->binary);
     add_text(object, "rule", location_format(&event->rule, rule, sizeof(rule)));
+    if (event->is_sum)
+        json_object_set_new(object, "summed", json_true());
     json_object_set_new(object, "count", json_integer((json_int_t)event->count));
     return object;
 }

@@ -48,6 +48,7 @@ struct audit_event {
     uint32_t pid;                  /* 0 if unknown */
     uint64_t time;                 /* on the clock of util/clock.h */
     uint64_t count;
+    bool is_sum; /* of events beyond a budget, whose peers and callers are not told apart */
 };
 
 const char *layer_name(enum layer layer);

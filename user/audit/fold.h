@@ -1,4 +1,7 @@
-/* Passes a cause's first event on at once, and its repeats once a second, as a count. */
+/*
+ * Passes a cause's first event on at once, and its repeats once a second, as a count. Each
+ * attachment is folded by itself. Beyond its budget, all events of one reason are repeats.
+ */
 #pragma once
 
 #include "audit/tally.h"
@@ -7,7 +10,8 @@
 typedef void event_sink(void *context, const struct audit_event *event);
 
 struct fold {
-    struct tally repeats;
+    struct table sources; /* by attachment */
+    bool has_budgets;
     struct event *timer;
     event_sink *sink;
     void *context;

@@ -19,9 +19,7 @@ static void on_folded(void *context, const struct audit_event *event)
         return;
     }
 
-    char **slot = &journal->recent[journal->total++ % JOURNAL_RECENT];
-    free(*slot);
-    *slot = line;
+    recent_add(&journal->recent, event->cgroup_id, line);
 }
 
 int journal_start(struct journal *journal, struct event_base *loop)
@@ -33,23 +31,20 @@ void journal_release(struct journal *journal)
 {
     fold_release(&journal->fold);
     audit_log_close(&journal->log);
-    for (size_t i = 0; i < JOURNAL_RECENT; i++)
-        free(take_pointer(&journal->recent[i]));
+    recent_release(&journal->recent);
 }
 
 void journal_add(void *context, const struct audit_event *event)
 {
     struct journal *journal = context;
 
-    if (journal->on_denial && event->cause.verdict == VERDICT_DENY && event->cgroup_id != 0)
+    if (journal->on_denial && event->cause.verdict == VERDICT_DENY && event->cgroup_id != 0 &&
+        !event->is_sum)
         journal->on_denial(journal->denial_context, event);
     fold_add(&journal->fold, event);
 }
 
 const char *journal_recent(const struct journal *journal, size_t index)
 {
-    const size_t first = journal->total > JOURNAL_RECENT ? journal->total - JOURNAL_RECENT : 0;
-
-    return first + index < journal->total ? journal->recent[(first + index) % JOURNAL_RECENT]
-                                          : NULL;
+    return index < journal->recent.count ? journal->recent.items[index].text : NULL;
 }

@@ -3,16 +3,12 @@
 
 #include "audit/fold.h"
 #include "audit/log.h"
-
-enum {
-    JOURNAL_RECENT = 1000
-};
+#include "audit/recent.h"
 
 struct journal {
     struct fold fold;
     struct audit_log log;
-    char *recent[JOURNAL_RECENT]; /* lines, in a ring */
-    size_t total;
+    struct recent_lines recent;
     /* It hears of each denial of an attachment, before any folding. May be NULL. */
     event_sink *on_denial;
     void *denial_context;

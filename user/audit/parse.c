@@ -96,6 +96,7 @@ const char *event_from_json(const json_t *object, struct audit_event *event)
     if (!read_number(json_object_get(object, "pid"), UINT32_MAX, &pid))
         return "pid";
     event->pid = (uint32_t)pid;
+    event->is_sum = json_is_true(json_object_get(object, "summed"));
     cause->is_delegated = json_is_true(json_object_get(object, "delegated"));
     for (enum mismatch kind = MISMATCH_OTHER_NAME; mismatch && kind < MISMATCH_COUNT; kind++)
         if (strcmp(mismatch, mismatch_text(kind)->code) == 0)

@@ -46,3 +46,8 @@ struct tally_entry *tally_add(struct tally *tally, const struct audit_event *eve
     STAILQ_INSERT_TAIL(&tally->entries, entry, link);
     return take_pointer(&entry);
 }
+
+bool tally_has(const struct tally *tally, const struct audit_event *event)
+{
+    return table_find(&tally->by_cause, &event->cause, sizeof(event->cause)) != NULL;
+}

@@ -23,3 +23,5 @@ void tally_clear(struct tally *tally);
 
 /* Returns NULL if the cause is new and there is no room for it. */
 struct tally_entry *tally_add(struct tally *tally, const struct audit_event *event, bool *is_new);
+
+bool tally_has(const struct tally *tally, const struct audit_event *event);

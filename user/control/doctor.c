@@ -84,7 +84,8 @@ static json_t *recent_denials(const struct journal *journal)
         total++;
     while (total-- > 0) {
         json_auto_t *event = json_loads(journal_recent(journal, total), 0, NULL);
-        const char *host = json_member(event, "host");
+        const char *host =
+            json_object_get(event, "summed") ? "a storm" : json_member(event, "host");
         AUTO_FREE char *key = text_format(
             "%s: %s %s (%s)", json_member(event, "consumer"), json_member(event, "verdict"),
             host[0] ? host : json_member(event, "address"), json_member(event, "reason"));

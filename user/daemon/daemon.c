@@ -101,6 +101,7 @@ static int start_engine(struct daemon *daemon, struct error *error)
         .upstream_roots = daemon->upstream_roots,
         .secret_owner = {&daemon->self, environ},
         .on_keyring = notify_drop,
+        .has_budgets = true,
         .report_allowed = daemon->options.log != NULL,
         .report_paths = daemon->options.log_paths,
         .follow_namespaces = true,
@@ -176,6 +177,7 @@ static int start(struct daemon *daemon, struct error *error)
     daemon->loop = event_base_new();
     if (!daemon->loop || journal_start(&daemon->journal, daemon->loop) < 0)
         return error_system(error, -ENOMEM, "cannot make an event loop");
+    daemon->journal.fold.has_budgets = true;
 
     int status = be_the_only_one(daemon, error);
     if (status == 0)

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
+#include "datapath/budgets.h"
 #include "datapath/prune.h"
 #include "util/macros.h"
 
@@ -41,11 +42,15 @@ void counters_add(struct counters *sum, const struct counters *more)
 
 int counters_remove(const struct datapath_maps *maps, uint64_t cgroup_id)
 {
-    return map_remove(maps->counters, &cgroup_id);
+    const int status = maps->remote ? 0 : budgets_remove(maps, cgroup_id);
+
+    return status < 0 ? status : map_remove(maps->counters, &cgroup_id);
 }
 
 int counters_prune(const struct datapath_maps *maps,
                    bool (*keep)(uint64_t cgroup_id, void *context), void *context)
 {
-    return map_prune_cgroups(maps->counters, keep, context);
+    const int status = maps->remote ? 0 : budgets_prune(maps, keep, context);
+
+    return status < 0 ? status : map_prune_cgroups(maps->counters, keep, context);
 }

@@ -9,6 +9,8 @@
 
 /* Those that exist keep their values. */
 int counters_create(const struct datapath_maps *maps, uint64_t cgroup_id);
+
+/* Their budgets go with them. */
 int counters_remove(const struct datapath_maps *maps, uint64_t cgroup_id);
 int counters_prune(const struct datapath_maps *maps,
                    bool (*keep)(uint64_t cgroup_id, void *context), void *context);

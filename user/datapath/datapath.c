@@ -47,6 +47,8 @@ static int configure_maps(struct hooks *hooks, const char *pins, const struct da
     bpf_map__set_max_entries(hooks->maps.processes, sizes->processes);
     bpf_map__set_max_entries(hooks->maps.executables, sizes->executables);
     bpf_map__set_max_entries(hooks->maps.counters, sizes->attachments);
+    bpf_map__set_max_entries(hooks->maps.budgets, sizes->attachments);
+    bpf_map__set_max_entries(hooks->maps.reported_sums, sizes->attachments);
     bpf_map__set_max_entries(hooks->maps.listeners, sizes->listener_sets);
     bpf_map__set_max_entries(hooks->maps.approved_peers, sizes->approvals);
     bpf_map__set_max_entries(hooks->maps.approved_names, sizes->approvals);
@@ -145,6 +147,7 @@ static int load(struct datapath *datapath, const char *pins, const struct datapa
         .address_classes = bpf_map__fd(hooks->maps.address_classes),
         .address_rules = bpf_map__fd(hooks->maps.address_rules),
         .attachments = bpf_map__fd(hooks->maps.attachments),
+        .budgets = bpf_map__fd(hooks->maps.budgets),
         .correspondents = bpf_map__fd(hooks->maps.correspondents),
         .counters = bpf_map__fd(hooks->maps.counters),
         .events = bpf_map__fd(hooks->maps.events),
@@ -154,6 +157,7 @@ static int load(struct datapath *datapath, const char *pins, const struct datapa
         .notices = bpf_map__fd(hooks->maps.notices),
         .passages = bpf_map__fd(hooks->maps.passages),
         .processes = bpf_map__fd(hooks->maps.processes),
+        .reported_sums = bpf_map__fd(hooks->maps.reported_sums),
         .reprieves = bpf_map__fd(hooks->maps.reprieves),
         .sockets = bpf_map__fd(hooks->maps.sockets),
     };
@@ -203,7 +207,8 @@ int datapath_open_remote(const int *connection, struct datapath **datapath, stru
     *datapath = calloc(1, sizeof(**datapath));
     if (!*datapath)
         return error_system(error, -ENOMEM, "cannot get the maps from `peergate serve`");
-    (*datapath)->maps = (struct datapath_maps){.sockets = -1, .remote = connection};
+    (*datapath)->maps = (struct datapath_maps){
+        .budgets = -1, .reported_sums = -1, .sockets = -1, .remote = connection};
     for (enum remote_map i = 0; i < REMOTE_MAP_COUNT; i++)
         status = *remote_map_in(&(*datapath)->maps, i) =
             status < 0 ? status : remote_open_map(*connection, i, false);

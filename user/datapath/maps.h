@@ -7,6 +7,7 @@ struct datapath_maps {
     int address_classes;
     int address_rules;
     int attachments;
+    int budgets;
     int correspondents;
     int counters;
     int events;
@@ -16,8 +17,9 @@ struct datapath_maps {
     int notices;
     int passages;
     int processes;
+    int reported_sums;
     int reprieves;
     int sockets;
-    /* If `peergate serve` has loaded the hooks: the connection to it. Then `sockets` is -1. */
+    /* If `peergate serve` has loaded the hooks: the connection to it. Some maps are then -1. */
     const int *remote;
 };

@@ -35,6 +35,7 @@ static int load(const struct datapath *datapath, const struct datapath_sizes *si
         bpf_map__set_max_entries(made->maps.watched, sizes->attachments);
         if (bpf_map__reuse_fd(made->maps.processes, maps->processes) < 0 ||
             bpf_map__reuse_fd(made->maps.executables, maps->executables) < 0 ||
+            bpf_map__reuse_fd(made->maps.budgets, maps->budgets) < 0 ||
             bpf_map__reuse_fd(made->maps.notices, maps->notices) < 0 || tracker__load(made) < 0)
             status = last_error();
     }

@@ -124,6 +124,22 @@ PROBE_COMMAND(storm, "COUNT ADDRESS PORT")
     return 0;
 }
 
+/* Sends so many datagrams, to each address of the far host's 172.16.0.0/12 in turn. */
+PROBE_COMMAND(spray, "COUNT PORT")
+{
+    struct endpoint peer = probe_endpoint("172.16.0.0", arguments[1]);
+    AUTO_CLOSE int fd = probe_socket(&peer, SOCK_DGRAM);
+    const uint32_t first = ntohl(peer.v4.sin_addr.s_addr);
+    unsigned long long refused = 0;
+
+    for (uint64_t left = probe_number(arguments[0], 10000000); left > 0; left--) {
+        peer.v4.sin_addr.s_addr = htonl(first + 1 + (uint32_t)(left % 1000000));
+        refused += sendto(fd, "x", 1, 0, &peer.any, peer.size) < 0 && errno == EPERM;
+    }
+    probe_say("%llu refused", refused);
+    return 0;
+}
+
 /* Sends bytes, given in hex, to port 53, and gives the reply's code, or "silence" or "closed". */
 PROBE_COMMAND(dns, "tcp|udp SERVER HEX")
 {

@@ -104,3 +104,28 @@ Test(fold, causes_beyond_the_4096th_pass_unfolded_and_none_is_lost)
     fold_flush(&rig.fold);
     cr_expect_eq(rig.total, (4096 + 10) * 3);
 }
+
+Test(fold, beyond_its_budget_an_attachment_is_summed_and_its_neighbour_is_not)
+{
+    struct audit_event other = refused_lookup(REASON_DENIED_BY_RULE, "other.example");
+    AUTO_RIG rig;
+
+    rig_init(&rig);
+    rig.fold.has_budgets = true;
+    for (unsigned name = 0; name < 20000; name++)
+        add(&rig, name, 1);
+
+    const size_t lines = rig.lines;
+    cr_expect(lines >= 1000 && lines < 2000, "%zu", lines);
+    fold_add(&rig.fold, &other);
+    cr_expect_str_eq(rig.last.cause.host, "other.example", "a storm hides no other reason");
+    other.cgroup_id = 7;
+    for (other.cause.port = 1; other.cause.port <= 900; other.cause.port++)
+        fold_add(&rig.fold, &other);
+    cr_expect_eq(rig.lines, lines + 901);
+
+    fold_flush(&rig.fold);
+    cr_expect_eq(rig.total, 20000 + 901);
+    cr_expect(rig.last.is_sum && !rig.last.cause.host[0]);
+    cr_expect_eq(rig.last.cause.reason, REASON_HOST_NOT_ALLOWED);
+}

@@ -39,6 +39,7 @@ struct replay {
     struct set inspected; /* the subjects whose requests are in the log */
     uint64_t judged;
     uint64_t unlisted;
+    uint64_t summed;
     bool breaks;
 };
 
@@ -73,6 +74,8 @@ static void on_event(void *context, const struct audit_event *event)
     char subject[SUBJECT_SIZE];
     bool is_new;
 
+    if (event->is_sum && (cause->verdict == VERDICT_ALLOW || cause->verdict == VERDICT_AUDIT))
+        replay->summed += event->count;
     if (!judge_event(replay->policy, cause, &judgement))
         return;
     replay->judged++;
@@ -166,6 +169,10 @@ int replay_run(const struct replay_options *options, bool *breaks, struct error 
     if (replay.unlisted > 0)
         fprintf(stderr, "peergate: %" PRIu64 " more lines of the log are not listed\n",
                 replay.unlisted);
+    if (replay.summed > 0)
+        fprintf(stderr,
+                "peergate: %" PRIu64 " events that passed were only summed, and are not tried\n",
+                replay.summed);
     if (lines == 0 && !options->json)
         printf("no verdict would change, in %" PRIu64 " lines of traffic\n", replay.judged);
     *breaks = replay.breaks;

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 
+#include "datapath/budgets.h"
 #include "datapath/classes.h"
 #include "datapath/counters.h"
 #include "datapath/link_filter.h"
@@ -69,10 +70,18 @@ static int open_listeners(struct attachment *attachment, struct error *error)
 
 static int enforce(struct attachment *attachment, struct error *error)
 {
+    struct engine *engine = attachment->engine;
+    const int status = engine->options.has_budgets
+                           ? budgets_create(engine_maps(engine), attachment->cgroup.id)
+                           : 0;
+
+    if (status < 0)
+        return error_system(error, status, "cannot attach the hooks to the cgroup");
+    engine->ring.last_busy = engine->ticks; /* it may have sums from while no daemon ran */
     attachment->config.proxy_port = listeners_gateway_port(attachment);
 
     const struct attachment_config config = attachment_hook_config(attachment);
-    return datapath_attach(attachment->engine->datapath, attachment->cgroup.fd, &config, error);
+    return datapath_attach(engine->datapath, attachment->cgroup.fd, &config, error);
 }
 
 static int configure(const struct attachment *attachment)

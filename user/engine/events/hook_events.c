@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "datapath/counters.h"
 #include "datapath/peers.h"
 #include "datapath/rings.h"
+#include "engine/events/unreported.h"
 #include "engine/executables/lineages.h"
 #include "engine/netns/scan.h"
 #include "engine/workers/sync.h"
@@ -16,7 +16,8 @@
 #define REACTION_PAUSE (20 * NS_PER_MS)
 
 enum {
-    EVENTS_PER_TURN = 4096
+    EVENTS_PER_TURN = 4096,
+    TICKS_TO_SETTLE = 5, /* a spent budget lets another event through sooner than that */
 };
 
 static const enum reason reasons[OUTCOME_COUNT] = {
@@ -210,7 +211,8 @@ static void consume(struct engine *engine, size_t limit)
 {
     if (!engine->ring.reader)
         return;
-    engine->ring.was_busy |= ring_read(engine->ring.reader, limit) > 0;
+    if (ring_read(engine->ring.reader, limit) > 0)
+        engine->ring.last_busy = engine->ticks;
     end_refused(engine);
 }
 
@@ -220,48 +222,27 @@ static void on_readable(int fd, short what, void *context)
     consume(context, EVENTS_PER_TURN);
 }
 
-static void report_loss(const struct attachment *attachment, enum verdict verdict, uint64_t count)
+static void report_unsent(struct engine *engine)
 {
-    struct audit_event event =
-        event_make(attachment->consumer->policy, LAYER_CONNECT, verdict, REASON_EVENTS_LOST);
-
-    event.count = count;
-    if (count > 0)
-        attachment_report(attachment, event);
-}
-
-static void report_losses(struct engine *engine)
-{
-    /* Events are lost only when the ring is nearly full. */
-    if (!engine->ring.was_busy)
+    /* Events go unsent only just after others were sent. */
+    if (!engine->ring.reader || engine->ticks > engine->ring.last_busy + TICKS_TO_SETTLE)
         return;
-    engine->ring.was_busy = false;
-
-    for (struct attachment *at = NULL; (at = engine_next(engine, at));) {
-        struct counters now;
-
-        if (!at->is_enforced || counters_read(engine_maps(engine), at->cgroup.id, &now) < 0)
-            continue;
-        if (engine->options.report_allowed)
-            report_loss(at, VERDICT_ALLOW, now.allowed_lost - at->counted.allowed_lost);
-        report_loss(at, VERDICT_ERROR, now.others_lost - at->counted.others_lost);
-        if (now.others_lost != at->counted.others_lost)
+    for (struct attachment *at = NULL; (at = engine_next(engine, at));)
+        if (at->is_enforced && unreported_collect(at, reasons))
             at->has_refused = engine->refusals.are_waiting = true;
-        at->counted = now;
-    }
     end_refused(engine);
 }
 
 void hook_events_drain(struct engine *engine)
 {
     consume(engine, EVENTS_PER_TURN);
-    report_losses(engine);
+    report_unsent(engine);
 }
 
 void hook_events_flush(struct engine *engine)
 {
     consume(engine, engine->options.sizes.event_bytes / sizeof(struct hook_event));
-    report_losses(engine);
+    report_unsent(engine);
 }
 
 int hook_events_open(struct engine *engine)

@@ -6,6 +6,7 @@
 
 #include "datapath/peers.h"
 #include "engine/events/hook_events.h"
+#include "engine/events/unreported.h"
 #include "engine/executables/lineages.h"
 #include "engine/workers/sync.h"
 #include "net/listener.h"
@@ -37,14 +38,9 @@ static void take_lost(const struct engine *engine, enum layer layer, const struc
     const struct attachment *attachment = engine_find(engine, lost->cgroup_id);
 
     /* Counts are summed, and the log has only positive ones of 63 bits. */
-    if (!attachment || lost->count == 0 || lost->count > UINT32_MAX)
-        return;
-
-    struct audit_event event =
-        event_make(attachment->consumer->policy, layer,
-                   lost->were_allowed ? VERDICT_ALLOW : VERDICT_ERROR, REASON_EVENTS_LOST);
-    event.count = lost->count;
-    attachment_report(attachment, event);
+    if (attachment && lost->count <= UINT32_MAX && lost->verdict <= VERDICT_ERROR &&
+        lost->reason < REASON_COUNT)
+        unreported_add(attachment, layer, lost->verdict, lost->reason, lost->count);
 }
 
 static void take_decision(const struct engine *engine, enum layer layer,

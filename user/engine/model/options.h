@@ -33,6 +33,7 @@ struct engine_options {
     struct bytes upstream_roots;   /* borrowed: those that are trusted beside the system's */
     struct secret_owner secret_owner;
     const char *proxy_credentials; /* USER:TOKEN, for mode `proxy_only` */
+    bool has_budgets; /* each attachment has one, beyond which its events are only summed */
     bool report_allowed;
     bool report_paths;      /* of inspected requests */
     bool follow_namespaces; /* serve DNS in every network namespace that a workload enters */

@@ -47,6 +47,7 @@ struct attachment {
     const struct sweep *sweep; /* the one that is to check its open connections, or NULL */
 
     struct counters counted; /* as last read from the kernel, to find new losses */
+    uint64_t summed;         /* likewise, the total of its sums */
     uint64_t last_reaction;
 
     struct container_names container;
@@ -118,7 +119,7 @@ struct engine {
     struct {
         struct ring *reader;
         struct event *event;
-        bool was_busy;
+        uint64_t last_busy; /* the tick at which it last had events */
     } ring;
 
     struct {

@@ -193,7 +193,8 @@ struct report {
 struct report_lost {
     uint64_t cgroup_id;
     uint64_t count;
-    uint32_t were_allowed;
+    uint32_t verdict;
+    uint32_t reason;
 };
 
 /* Under `--ask`, a lookup of a name that the policy only lacks. */

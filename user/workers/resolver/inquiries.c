@@ -45,7 +45,7 @@ void inquiries_take(struct inquiries *inquiries, struct reporter *reporter, uint
     const struct worker_report report = {.kind = REPORT_INQUIRY,
                                          .inquiry = {cgroup_id, now, *request->inquiry}};
 
-    if (slot == MAX_OPEN_INQUIRIES || !reporter_offer(reporter, &report)) {
+    if (slot == MAX_OPEN_INQUIRIES || !reporter_offer(reporter, cgroup_id, &report)) {
         request_answer(request, busy, strlen(busy));
         return;
     }

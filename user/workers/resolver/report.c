@@ -40,7 +40,7 @@ void report_miss(struct dns_attachment *attachment, const struct request *reques
                  .counts = request->query.type == DNS_A}};
 
     text_copy(report.miss.name, sizeof(report.miss.name), request->query.name);
-    reporter_offer(&attachment->ctx->worker->reporter, &report);
+    reporter_offer(&attachment->ctx->worker->reporter, attachment->cgroup_id, &report);
 }
 
 void log_step(const char *step, const struct dns_attachment *attachment, const char *name,

@@ -13,6 +13,15 @@ enum {
     LOG_BACKLOG_LIMIT = 256 * 1024,
     ALLOWED_BACKLOG_LIMIT = LOG_BACKLOG_LIMIT + 1024 * 1024,
     BACKLOG_LIMIT = ALLOWED_BACKLOG_LIMIT + 320 * 1024, /* so denials have room of their own */
+    /* Beyond those, each attachment has so many reports of each of the two kinds. */
+    RESERVE = 256,
+    RESERVES_LIMIT = 64 * 1024 * 1024,
+};
+
+/* Once its reserve is spent, it adds nothing until the queue is empty, which so comes about. */
+struct overflow {
+    uint32_t spent[2]; /* by whether they were allowed */
+    uint32_t lost[VERDICT_ERROR + 1][REASON_COUNT];
 };
 
 static size_t backlog_of(const struct reporter *reporter)
@@ -25,19 +34,49 @@ static void send_report(struct reporter *reporter, const struct worker_report *r
     bufferevent_write(reporter->stream, report, sizeof(*report));
 }
 
-static void send_lost(struct reporter *reporter, struct table *losses, bool were_allowed)
+static void send_lost(struct reporter *reporter, uint64_t cgroup_id, struct overflow *overflow)
 {
-    for (const struct slot *slot = NULL; (slot = slot_next(losses, slot));)
-        send_report(reporter,
-                    &(struct worker_report){.kind = REPORT_LOST,
-                                            .lost = {slot->id, slot->users, were_allowed}});
-    slots_sweep(losses, true, NULL);
+    for (uint32_t verdict = 0; verdict <= VERDICT_ERROR; verdict++) {
+        for (uint32_t reason = 0; reason < REASON_COUNT; reason++) {
+            const struct report_lost lost = {cgroup_id, overflow->lost[verdict][reason], verdict,
+                                             reason};
+
+            overflow->lost[verdict][reason] = 0;
+            if (lost.count > 0)
+                send_report(reporter, &(struct worker_report){.kind = REPORT_LOST, .lost = lost});
+        }
+    }
 }
 
 static void send_losses(struct reporter *reporter)
 {
-    send_lost(reporter, &reporter->allowed_lost, true);
-    send_lost(reporter, &reporter->others_lost, false);
+    for (const struct slot *slot = NULL; (slot = slot_next(&reporter->overflows, slot));)
+        if (slot->value)
+            send_lost(reporter, slot->id, slot->value);
+}
+
+static struct overflow *overflow_of(struct reporter *reporter, uint64_t cgroup_id)
+{
+    struct slot *slot = slot_find_or_add(&reporter->overflows, cgroup_id);
+
+    if (slot && !slot->value)
+        slot->value = calloc(1, sizeof(struct overflow));
+    return slot ? slot->value : NULL;
+}
+
+static bool take_room(struct reporter *reporter, uint64_t cgroup_id, bool allowed)
+{
+    const size_t backlog = backlog_of(reporter);
+    const bool is_full = backlog > (allowed ? ALLOWED_BACKLOG_LIMIT : BACKLOG_LIMIT);
+
+    if (!is_full && !slot_find(&reporter->overflows, cgroup_id))
+        return true;
+
+    struct overflow *overflow = overflow_of(reporter, cgroup_id);
+    if (!overflow || overflow->spent[allowed] == RESERVE || backlog > RESERVES_LIMIT)
+        return false;
+    overflow->spent[allowed] += is_full;
+    return true;
 }
 
 static void on_sent(struct bufferevent *stream, void *context)
@@ -50,6 +89,7 @@ static void on_sent(struct bufferevent *stream, void *context)
     if (lines > 0)
         log_info("log_lines_dropped count=%" PRIu64, lines);
     send_losses(reporter);
+    slots_sweep(&reporter->overflows, true, free);
 }
 
 int reporter_open(struct reporter *reporter, struct event_base *loop, int fd)
@@ -63,14 +103,14 @@ int reporter_open(struct reporter *reporter, struct event_base *loop, int fd)
 
 void reporter_close(struct reporter *reporter)
 {
-    slots_sweep(&reporter->allowed_lost, true, NULL);
-    slots_sweep(&reporter->others_lost, true, NULL);
+    slots_sweep(&reporter->overflows, true, free);
     bufferevent_free(reporter->stream);
 }
 
-bool reporter_offer(struct reporter *reporter, const struct worker_report *report)
+bool reporter_offer(struct reporter *reporter, uint64_t cgroup_id,
+                    const struct worker_report *report)
 {
-    if (backlog_of(reporter) > ALLOWED_BACKLOG_LIMIT)
+    if (!take_room(reporter, cgroup_id, true))
         return false;
     send_report(reporter, report);
     return true;
@@ -136,31 +176,33 @@ static void set_rule(struct report *report, const struct policy *policy,
 }
 
 /* If not, it is counted as lost. */
-static bool has_room(struct reporter *reporter, uint64_t cgroup_id, bool allowed)
+static bool has_room(struct reporter *reporter, uint64_t cgroup_id, enum verdict verdict,
+                     enum reason reason)
 {
-    if (backlog_of(reporter) <= (allowed ? ALLOWED_BACKLOG_LIMIT : BACKLOG_LIMIT))
+    if (take_room(reporter, cgroup_id, verdict == VERDICT_ALLOW))
         return true;
 
-    struct slot *loss =
-        slot_find_or_add(allowed ? &reporter->allowed_lost : &reporter->others_lost, cgroup_id);
-    if (loss)
-        loss->users++;
+    struct overflow *overflow = overflow_of(reporter, cgroup_id);
+    if (overflow)
+        overflow->lost[verdict][reason]++;
     return false;
 }
 
 void reporter_verdict(struct reporter *reporter, const struct name_event *verdict)
 {
-    if (has_room(reporter, verdict->event.cgroup_id, verdict->event.outcome == OUTCOME_ALLOWED))
+    const bool allowed = verdict->event.outcome == OUTCOME_ALLOWED;
+
+    if (has_room(reporter, verdict->event.cgroup_id, allowed ? VERDICT_ALLOW : VERDICT_ERROR,
+                 REASON_EVENTS_LOST))
         send_report(reporter, &(struct worker_report){.kind = REPORT_VERDICT, .verdict = *verdict});
 }
 
 void reporter_decision(struct reporter *reporter, struct report *report,
                        const struct policy *policy, const struct decision *decision)
 {
-    const bool allowed = decision->verdict == VERDICT_ALLOW;
-
     /* A dry run has about one report for each session, and its list must be whole. */
-    if (!report->is_preview && !has_room(reporter, report->cgroup_id, allowed))
+    if (!report->is_preview &&
+        !has_room(reporter, report->cgroup_id, decision->verdict, decision->reason))
         return;
 
     report->verdict = decision->verdict;

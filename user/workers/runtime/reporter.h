@@ -11,8 +11,7 @@ struct reporter {
     struct bufferevent *stream;
     bool report_allowed;
     bool report_paths;
-    struct table allowed_lost; /* of slots, by attachment */
-    struct table others_lost;
+    struct table overflows; /* of slots, by attachment, since the queue was last empty */
     uint64_t log_lines_lost;
 };
 
@@ -29,7 +28,8 @@ void reporter_decision(struct reporter *reporter, struct report *report,
 void reporter_verdict(struct reporter *reporter, const struct name_event *verdict);
 
 /* Sends a report that can be done without. Returns false if there is no room. */
-bool reporter_offer(struct reporter *reporter, const struct worker_report *report);
+bool reporter_offer(struct reporter *reporter, uint64_t cgroup_id,
+                    const struct worker_report *report);
 
 /* It is never lost, and follows the counts of the decisions that were. */
 void reporter_reply(struct reporter *reporter, const struct report_reply *reply);

@@ -91,7 +91,8 @@ static bool waits_for_owner(struct client *client)
         return connection->now < client->held_until;
     client->held_until = connection->now + OWNER_TIMEOUT_NS;
     text_copy(report.miss.name, sizeof(report.miss.name), target.host.name);
-    return reporter_offer(&connection->attachment->gateway->worker->reporter, &report);
+    return reporter_offer(&connection->attachment->gateway->worker->reporter,
+                          connection->attachment->cgroup_id, &report);
 }
 
 static void take_request(struct client *client, struct exchange *exchange)
