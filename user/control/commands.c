@@ -63,6 +63,12 @@ static json_t *describe_problem(const struct instance *instance, const struct co
                : NULL;
 }
 
+static json_t *describe_gateway(struct gateway_status gateway)
+{
+    return json_pack("{si sI sI}", "pid", gateway.pid, "restarts", (json_int_t)gateway.restarts,
+                     "draining", (json_int_t)gateway.draining);
+}
+
 static void say_status(const struct instance *instance, struct control_call *call)
 {
     const struct engine_status status = engine_status(instance->engine);
@@ -71,22 +77,23 @@ static void say_status(const struct instance *instance, struct control_call *cal
     for (size_t i = 0; i < instance->consumer_count; i++) {
         const struct consumer *consumer = instance->consumers[i];
 
-        json_array_append_new(consumers,
-                              json_pack("{ss ss so sI so so*}", "name", consumer->policy->consumer,
-                                        "mode", mode_name(consumer->policy->mode), "file",
-                                        json_text(consumer->policy->source), "attachments",
-                                        (json_int_t)consumer->enforced, "grants",
-                                        grants_describe(consumer->policy), "problem",
-                                        describe_problem(instance, consumer)));
+        json_array_append_new(
+            consumers,
+            json_pack("{ss ss so sI so so so*}", "name", consumer->policy->consumer, "mode",
+                      mode_name(consumer->policy->mode), "file",
+                      json_text(consumer->policy->source), "attachments",
+                      (json_int_t)consumer->enforced, "grants", grants_describe(consumer->policy),
+                      "gateway",
+                      describe_gateway(engine_gateway_status(instance->engine, consumer)),
+                      "problem", describe_problem(instance, consumer)));
     }
-    control_say(call,
-                json_pack("{ss si s{si sI} s{si sI} sI sI so so}", "version", PEERGATE_VERSION,
-                          "pid", getpid(), "resolver", "pid", status.resolver.pid, "restarts",
-                          (json_int_t)status.resolver.restarts, "gateway", "pid",
-                          status.gateway.pid, "restarts", (json_int_t)status.gateway.restarts,
-                          "approvals", (json_int_t)status.resolver.approvals, "log_lines_lost",
-                          (json_int_t)instance->journal->log.lines_lost, "consumers", consumers,
-                          "attachments", list_attachments(instance->engine)));
+    control_say(call, json_pack("{ss si s{si sI} so sI sI so so}", "version", PEERGATE_VERSION,
+                                "pid", getpid(), "resolver", "pid", status.resolver.pid, "restarts",
+                                (json_int_t)status.resolver.restarts, "gateway",
+                                describe_gateway(status.gateway), "approvals",
+                                (json_int_t)status.resolver.approvals, "log_lines_lost",
+                                (json_int_t)instance->journal->log.lines_lost, "consumers",
+                                consumers, "attachments", list_attachments(instance->engine)));
 }
 
 struct listing {

@@ -147,7 +147,10 @@ void doctor_answer(const struct instance *instance, struct control_call *call)
     const struct engine_status status = engine_status(instance->engine);
 
     say_worker(&status.resolver, "resolver", call);
-    say_worker(&status.gateway, "gateway", call);
+    say_worker(&(struct worker_status){.is_wanted = status.gateway.failure != NULL,
+                                       .restarts = status.gateway.restarts,
+                                       .failure = status.gateway.failure},
+               "gateway", call);
     for (const struct held_secret *at = LIST_FIRST(&engine_vault(instance->engine)->secrets); at;
          at = LIST_NEXT(at, link))
         if (at->failures > 0)

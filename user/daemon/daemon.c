@@ -105,6 +105,7 @@ static int start_engine(struct daemon *daemon, struct error *error)
         .report_allowed = daemon->options.log != NULL,
         .report_paths = daemon->options.log_paths,
         .follow_namespaces = true,
+        .shares_host = true,
         .sink = journal_add,
         .sink_context = &daemon->journal,
         .on_gone = on_gone,
@@ -283,5 +284,6 @@ int daemon_serve(const struct daemon_options *options, struct error *error)
     event_base_dispatch(daemon.loop);
     notify_state("STOPPING=1");
     control_commands_drain(&daemon.commands);
+    engine_hand_over(daemon.engine);
     return 0;
 }

@@ -15,6 +15,7 @@
 #include "engine/operations/takeover.h"
 #include "engine/operations/trial.h"
 #include "engine/state/failures.h"
+#include "engine/workers/draining.h"
 #include "engine/workers/sync.h"
 #include "net/interfaces.h"
 
@@ -30,6 +31,7 @@ static void on_tick(int fd, short what, void *context)
 
     (void)fd, (void)what;
     hook_events_drain(engine);
+    draining_sweep(engine);
     if (++engine->ticks % TICKS_PER_SECOND == 0)
         failures_retry(engine);
     if (engine->ticks % TICKS_PER_SECOND == 0 && engine->options.follow_namespaces) {
@@ -96,36 +98,62 @@ static void on_keyring(void *engine, const char *consumer)
     worker_sync_keyring(engine, consumer);
 }
 
-static void on_worker_restart(void *engine, struct worker_handle *worker)
+static void on_resolver_restart(void *engine, struct worker_handle *worker)
 {
-    worker_sync_all(engine, worker);
+    (void)worker;
+    worker_sync_resolver(engine);
 }
 
-static void on_worker_report(void *engine, enum worker_kind kind,
-                             const struct worker_report *report)
+static void on_resolver_report(void *engine, enum worker_kind kind,
+                               const struct worker_report *report)
 {
     worker_events_take(engine, kind, report);
 }
 
-static void on_worker_reply(void *engine)
+static void on_resolver_reply(void *engine)
 {
     engine_wake(engine);
 }
 
+static void on_gateway_restart(void *gateway, struct worker_handle *worker)
+{
+    (void)worker;
+    worker_sync_gateway(gateway);
+}
+
+static void on_gateway_report(void *context, enum worker_kind kind,
+                              const struct worker_report *report)
+{
+    const struct gateway *gateway = context;
+
+    if (gateway_may_report(gateway, report))
+        worker_events_take(gateway->engine, kind, report);
+}
+
+static void on_gateway_reply(void *gateway)
+{
+    engine_wake(((const struct gateway *)gateway)->engine);
+}
+
 static int start_workers(struct engine *engine, struct error *error)
 {
-    const struct worker_callbacks callbacks = {on_worker_restart, on_worker_report, on_worker_reply,
-                                               engine};
-    const char *option = engine->options.follow_namespaces ? WORKER_WITH_NAMESPACES : NULL;
+    static const struct worker_callbacks for_gateways = {on_gateway_restart, on_gateway_report,
+                                                         on_gateway_reply, NULL};
+    const struct worker_callbacks for_resolver = {on_resolver_restart, on_resolver_report,
+                                                  on_resolver_reply, engine};
+    const bool is_relayed = engine->ops->is_relayed;
 
-    if (engine->ops->is_relayed)
-        option = WORKER_RELAYED;
-    engine->resolver = worker_handle_new(engine->loop, WORKER_RESOLVER, option, &callbacks);
-    engine->gateway = worker_handle_new(engine->loop, WORKER_GATEWAY, option, &callbacks);
-    if (!engine->resolver || !engine->gateway || operations_open(engine) < 0)
+    if (engine->options.follow_namespaces || is_relayed)
+        engine->worker_option = is_relayed ? WORKER_RELAYED : WORKER_WITH_NAMESPACES;
+    engine->gateways.callbacks = &for_gateways;
+    engine->resolver =
+        worker_handle_new(engine->loop, WORKER_RESOLVER, engine->worker_option, &for_resolver);
+
+    const struct gateway *relay = is_relayed ? gateway_new(engine, NULL) : NULL;
+    if (!engine->resolver || (is_relayed && !relay) || operations_open(engine) < 0)
         return error_system(error, -ENOMEM, "cannot start the engine");
 
-    const int status = engine->ops->is_relayed ? worker_handle_start(engine->gateway, error) : 0;
+    const int status = relay ? worker_handle_start(relay->worker, error) : 0;
     return status < 0 ? status : worker_handle_start(engine->resolver, error);
 }
 
@@ -154,9 +182,9 @@ static int start(struct engine *engine, struct error *error)
         status = failures_write_classes(engine);
     if (status < 0)
         return error_system(error, status, "cannot start the engine");
-    worker_sync_all(engine, engine->resolver);
+    worker_sync_resolver(engine);
     if (engine->ops->is_relayed)
-        worker_sync_all(engine, engine->gateway);
+        worker_sync_gateway(gateway_of(engine, NULL));
     return 0;
 }
 
@@ -187,7 +215,8 @@ void engine_close(struct engine *engine)
         return;
     operations_close(engine);
     worker_handle_free(engine->resolver);
-    worker_handle_free(engine->gateway);
+    while (!LIST_EMPTY(&engine->gateways.list))
+        gateway_free(LIST_FIRST(&engine->gateways.list));
     keyrings_release(&engine->keyrings);
     vault_release(&engine->vault);
     engine->ops->close(engine);
@@ -214,6 +243,11 @@ int engine_adopt(struct engine *engine, struct attach_plan *plan, struct error *
 
     attach_plan_release(plan);
     return status;
+}
+
+void engine_hand_over(struct engine *engine)
+{
+    takeover_prepare(engine);
 }
 
 int engine_finish_adoption(struct engine *engine, struct error *error)

@@ -26,6 +26,12 @@ int engine_open(struct event_base *loop, const struct engine_options *options,
 void engine_close(struct engine *engine);
 
 /*
+ * Call this just before engine_close, to have the gateways finish their connections under the next
+ * engine. It runs the loop, for a few seconds at most.
+ */
+void engine_hand_over(struct engine *engine);
+
+/*
  * Takes over from an earlier engine on the same maps: before the loop first runs, name each of its
  * attachments, and then finish, which runs the loop. An attachment that was half made is completed.
  */
@@ -88,6 +94,8 @@ struct keyrings *engine_keyrings(struct engine *engine);
 
 /* The rest only reads, and knows no attachment before it is enforced. */
 struct engine_status engine_status(const struct engine *engine);
+struct gateway_status engine_gateway_status(const struct engine *engine,
+                                            const struct consumer *consumer);
 
 bool engine_get_attachment(const struct engine *engine, uint64_t cgroup_id,
                            struct attachment_status *status);

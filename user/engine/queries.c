@@ -3,18 +3,24 @@
 #include "engine/engine.h"
 #include "engine/executables/callers.h"
 #include "engine/netns/links.h"
-#include "engine/workers/handle.h"
+#include "engine/workers/gateways.h"
 
 struct engine_status engine_status(const struct engine *engine)
 {
     return (struct engine_status){.resolver = worker_handle_status(engine->resolver),
-                                  .gateway = worker_handle_status(engine->gateway),
+                                  .gateway = gateways_status(engine, NULL),
                                   .attachments = engine->attachments.count,
                                   .trust_problem = engine->binaries.records.problem.text,
                                   .trust_is_damaged = !engine->binaries.records.consumers,
                                   .netns = engine->netns,
                                   .own = &engine->own,
                                   .resolv_conf = engine->host.files.resolv_conf.data};
+}
+
+struct gateway_status engine_gateway_status(const struct engine *engine,
+                                            const struct consumer *consumer)
+{
+    return gateways_status(engine, consumer);
 }
 
 static bool describe(const struct attachment *attachment, struct attachment_status *status)

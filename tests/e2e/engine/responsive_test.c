@@ -226,7 +226,8 @@ Test(responsive, a_stopped_gateway_is_replaced_and_holds_up_no_attach_without_on
 {
     served_policy("gated", POLICY_OF(INSPECTED(WEB_NAME, READ_ONLY)));
     assert_reload(0);
-    served_workload("gated", "g");
+    ORIGIN(0);
+    assert_page(ASK(CALL(served_workload("gated", "g"), PLAIN_HTTP1), "/"));
 
     const pid_t stopped = stop(gateway_of(server));
     assert_prompt("attach", "app", "--cgroup", served_cgroup("a"));

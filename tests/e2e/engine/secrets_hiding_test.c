@@ -59,10 +59,10 @@ TEST_UNDER_BOTH(secrets, peergates_processes_and_files_do_not_show_it)
 {
     struct origin *origin = ORIGIN(0);
     struct workload *workload = KEYED(starter, FROM_ENV INJECTING);
-    const pid_t owners[] = {process_pid(confined_peergate()), gateway_of(confined_peergate())};
 
     assert_injects(workload, origin);
 
+    const pid_t owners[] = {process_pid(confined_peergate()), gateway_of(confined_peergate())};
     const char *seen = keyed_shell(workload, READ_PROC);
     assert_contains(seen, "--upstream-ca");
     assert_lacks(seen, SECRET);

@@ -1,7 +1,9 @@
 /* What is out of reach for whoever subverts a worker. */
 #include <bpf/bpf.h>
 #include <fcntl.h>
+#include <linux/sockios.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -50,6 +52,13 @@ Test(workers, the_filter_leaves_no_files_programs_or_other_sockets)
         {"open a pinned map", SYS_bpf, {BPF_OBJ_GET}},
         {"make a namespace", SYS_unshare, {0}},
         {"enter any namespace", SYS_setns, {-1, 0}},
+        {"send a signal", SYS_kill, {getpid(), 0}},
+        {"have a socket send one", SYS_fcntl, {-1, F_SETOWN}},
+        {"have it send one to a thread", SYS_fcntl, {-1, F_SETOWN_EX}},
+        {"have it send one by ioctl", SYS_ioctl, {-1, FIOSETOWN}},
+        {"trace", SYS_ptrace, {PTRACE_ATTACH, -1}},
+        {"read another's memory", SYS_process_vm_readv, {-1}},
+        {"take another's descriptor", SYS_pidfd_getfd, {-1}},
     };
     const struct attempt needed = {"make a TCP socket", SYS_socket, {AF_INET, SOCK_STREAM}};
 
@@ -62,8 +71,8 @@ Test(workers, the_filter_leaves_no_files_programs_or_other_sockets)
     }
 }
 
-/* Deletes an approval that does not exist, through the worker's own descriptor of the map. */
-static int error_of_writing(pid_t worker)
+/* A copy of the worker's own descriptor of that map, or -1. */
+static int map_of(pid_t worker, const char *name)
 {
     AUTO_CLOSE int process = MUST(syscall(SYS_pidfd_open, worker, 0));
 
@@ -72,10 +81,18 @@ static int error_of_writing(pid_t worker)
         struct bpf_map_info info = {0};
 
         if (bpf_obj_get_info_by_fd(fd, &info, &(uint32_t){sizeof(info)}) == 0 &&
-            strcmp(info.name, "approved_peers") == 0)
-            return bpf_map_delete_elem(fd, (uint8_t[KEY_ROOM]){0}) < 0 ? errno : 0;
+            strcmp(info.name, name) == 0)
+            return take_fd(&fd);
     }
-    fail("process %d does not hold the approvals", worker);
+    return -1;
+}
+
+/* Deletes an approval that does not exist. */
+static int error_of_writing(pid_t worker)
+{
+    AUTO_CLOSE int fd = MUST(map_of(worker, "approved_peers"));
+
+    return bpf_map_delete_elem(fd, (uint8_t[KEY_ROOM]){0}) < 0 ? errno : 0;
 }
 
 Test(workers, only_the_resolver_can_write_the_approvals)
@@ -86,4 +103,66 @@ Test(workers, only_the_resolver_can_write_the_approvals)
     assert_page(ASK(CALL(workload, TLS_HTTP1), "/"));
     assert_equal(error_of_writing(gateway_of(workload->process)), EPERM);
     assert_equal(error_of_writing(worker_of(workload->process)), ENOENT);
+}
+
+static pid_t gateway_serving(size_t consumer)
+{
+    const json_t *consumers = json_object_get(served_report("status"), "consumers");
+
+    return (pid_t)json_integer_value(
+        json_object_get(json_object_get(json_array_get(consumers, consumer), "gateway"), "pid"));
+}
+
+/* Is the text in a file in memory that the worker holds, as each secret is? */
+static bool holds(pid_t worker, const char *text)
+{
+    return SHELL(format("find /proc/%d/fd -lname '/memfd:*' -exec cat {} + | grep -q %s", worker,
+                        text))
+               .status == 0;
+}
+
+Test(workers, each_consumer_has_a_gateway_of_its_own_from_its_first_connection)
+{
+    struct origin *origin = ORIGIN(0);
+
+    for (const char *const *name = LIST("a", "b"); *name; name++) {
+        lab_write(*name, format("token-of-%s-0123456789\n", *name));
+        served_policy(
+            *name, format(POLICY_OF(INSPECTED(
+                              WEB_NAME, READ_ONLY
+                              ", inject: {header: X-Key, "
+                              "value: \"{secret}\", secret: key}")) "secrets: {key: {file: %s}}\n",
+                          lab_path(*name)));
+    }
+
+    const struct process *server = served_start(TRUST_LAB_CA);
+    struct workload *a = served_workload("a", "one");
+    struct workload *b = served_workload("b", "two");
+    assert_equal(gateway_of(server), 0);
+
+    struct caller *of_a = CALL(a, TLS_HTTP1);
+    assert_page(ASK(of_a, "/"));
+    assert_equal(gateway_serving(1), 0);
+    assert_page(ASK(CALL(b, TLS_HTTP2), "/"));
+    assert_text(message_field(origin_arrival(origin, 1).request, "x-key"), "token-of-b-0123456789");
+
+    const pid_t first = gateway_serving(0);
+    const pid_t second = gateway_serving(1);
+    cr_assert(holds(first, "token-of-a") && !holds(first, "token-of-b"));
+    cr_assert(holds(second, "token-of-b") && !holds(second, "token-of-a"));
+    assert_equal(map_of(first, "passages"), -1);
+    assert_equal(
+        error_of(&(struct attempt){"list", SYS_bpf, {BPF_MAP_LOOKUP_BATCH}}, true, ROLE_GATEWAY),
+        EPERM);
+
+    MUST(kill(second, SIGKILL));
+    assert_eventually(gateway_serving(1) != second);
+    assert_page(ASK(CALL(b, TLS_HTTP1), "/"));
+    assert_page(ASK(of_a, "/"));
+
+    assert_status(PEERGATE("detach", "--cgroup", served_cgroup("one")), 0);
+    assert_eventually(kill(first, 0) < 0);
+    assert_status(PEERGATE("attach", "a", "--cgroup", served_cgroup("one")), 0);
+    assert_page(ASK(CALL(a, TLS_HTTP1), "/"));
+    assert_text(event_field(json_object_get(served_report("status"), "gateway"), "restarts"), "1");
 }

@@ -2,6 +2,7 @@
 #include "e2e/support/container.h"
 #include "e2e/support/e2e.h"
 #include "e2e/support/fixture.h"
+#include "e2e/support/gated.h"
 #include "e2e/support/inspect.h"
 #include "e2e/support/machine.h"
 
@@ -152,7 +153,23 @@ Test(systemd, a_unit_stays_enforced_and_resolving_when_the_daemon_restarts)
             .status == 0);
     assert_text(ask(ALLOWED), "ok\n");
 
+    struct origin *origin = ORIGIN(0);
+    ORIGIN_REPLY(origin, .target = "/held", .body = ORIGIN_PAGE, .held = true);
+    lab_write(machine_path("/etc/peergate/policies/web.yaml"),
+              POLICY_OF(INSPECTED(WEB_NAME, READ_ONLY) ", {host: " WEB_NAME
+                                                       ", port: " ECHO_PORT_TEXT "}"));
+    machine_do("systemctl reload peergate");
+
+    struct workload *inside =
+        insider_start(format("%s/payload/system.slice/app.service", lab_cgroup()));
+    struct caller *caller = CALL(inside, PLAIN_HTTP1);
+    struct message *under_way = BEGIN(caller, "/held");
+    assert_eventually(origin_requests(origin) == 1);
+
     machine_do("dpkg --install /peergate.deb");
+    assert_page(ASK(CALL(inside, PLAIN_HTTP1), "/"));
+    origin_let_go(origin, 1);
+    assert_page(caller_await(caller, under_way));
     assert_text(ask(ALLOWED), "ok\n");
     assert_text(ask(FORBIDDEN), "EPERM\n");
     assert_text(ask("use 1"), "ok\n");

@@ -115,8 +115,6 @@ static struct daemon *the_daemon(void)
     engine.ops = &hooks_datapath;
     engine.resolver =
         worker_handle_new(engine.loop, WORKER_RESOLVER, NULL, &(struct worker_callbacks){0});
-    engine.gateway =
-        worker_handle_new(engine.loop, WORKER_GATEWAY, NULL, &(struct worker_callbacks){0});
     REQUIRE(operations_open(&engine) == 0);
     daemon = (struct daemon){.options.policy_directory = "/dev/null", /* so a reload fails */
                              .journal = JOURNAL_NONE,

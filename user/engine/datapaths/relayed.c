@@ -84,7 +84,7 @@ static void check_connections(struct operation *operation, operation_step *next)
     for (struct attachment *at = NULL; (at = engine_next(operation->engine, at));)
         at->sweep = NULL;
     operation->next = next;
-    worker_sync_review(operation->engine, &operation->gateway);
+    worker_sync_review(operation->engine, &operation->gateways);
 }
 
 static void do_nothing(struct engine *engine)

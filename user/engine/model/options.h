@@ -37,6 +37,7 @@ struct engine_options {
     bool report_allowed;
     bool report_paths;      /* of inspected requests */
     bool follow_namespaces; /* serve DNS in every network namespace that a workload enters */
+    bool shares_host; /* so a gateway starts at its first connection, and can be left to drain */
     event_sink *sink;
     void *sink_context;
     /* Told of an attachment whose cgroup was removed. May be NULL. */

@@ -11,9 +11,16 @@ struct worker_status {
     const char *failure; /* why the last one ended */
 };
 
+struct gateway_status {
+    pid_t pid; /* 0 while none runs */
+    uint64_t restarts;
+    size_t draining;     /* workers that earlier daemons have left */
+    const char *failure; /* NULL unless one should run, and does not */
+};
+
 struct engine_status {
     struct worker_status resolver;
-    struct worker_status gateway;
+    struct gateway_status gateway; /* of all consumers */
     size_t attachments;
     const char *trust_problem; /* empty unless the records are damaged, or a write failed */
     bool trust_is_damaged;

@@ -100,6 +100,8 @@ static int publish(const struct attachment *attachment, const struct netns_liste
 static void listeners_free(struct netns_listeners *served)
 {
     links_release(served);
+    for (size_t i = 0; i < COUNT_OF(served->first_use); i++)
+        loop_cancel(&served->first_use[i]);
     channel_fds_release(&served->listeners);
     channel_fds_release(&served->gateway_listeners);
     release_fd(&served->netns);
@@ -147,6 +149,34 @@ static int open_listeners(struct attachment *attachment, pid_t pid)
     return listeners_open_gateway(attachment);
 }
 
+static void on_first_use(int fd, short what, void *context)
+{
+    struct netns_listeners *served = context;
+    const struct gateway *gateway =
+        gateway_of(served->attachment->engine, served->attachment->consumer);
+
+    (void)fd, (void)what;
+    for (size_t i = 0; i < COUNT_OF(served->first_use); i++)
+        loop_cancel(&served->first_use[i]);
+    if (gateway)
+        worker_handle_wake(gateway->worker);
+}
+
+/* The first connection waits in the listener while the gateway starts. */
+static void start_gateway(const struct gateway *gateway, struct netns_listeners *served)
+{
+    struct engine *engine = gateway->engine;
+    bool can_wait = engine->options.shares_host && !worker_handle_status(gateway->worker).is_wanted;
+
+    for (size_t i = 0; can_wait && i < served->gateway_listeners.count; i++) {
+        served->first_use[i] = loop_on_readable(engine->loop, served->gateway_listeners.items[i],
+                                                on_first_use, served);
+        can_wait = served->first_use[i] != NULL;
+    }
+    if (!can_wait)
+        worker_handle_wake(gateway->worker);
+}
+
 int listeners_open_gateway(const struct attachment *attachment)
 {
     struct netns_listeners *served;
@@ -155,6 +185,10 @@ int listeners_open_gateway(const struct attachment *attachment)
         if (!attachment->consumer->policy->has_gateway || served->gateway_listeners.count > 0)
             continue;
 
+        const struct gateway *gateway = gateway_of(attachment->engine, attachment->consumer);
+        if (!gateway && !(gateway = gateway_new(attachment->engine, attachment->consumer)))
+            return -ENOMEM;
+
         const int status = publish(attachment, served, LISTENER_GATEWAY4, LISTENER_GATEWAY6,
                                    &served->gateway_listeners);
         if (status < 0) {
@@ -162,6 +196,7 @@ int listeners_open_gateway(const struct attachment *attachment)
             return status;
         }
         worker_sync_gateway_listeners(attachment, served);
+        start_gateway(gateway, served);
     }
     return 0;
 }

@@ -237,9 +237,8 @@ static void commit(struct operation *operation)
     if (!attachment)
         return;
     attach_of(operation)->version = attachment->consumer->version;
-    operation_commit(operation,
-                     worker_sync_needs_gateway(operation->engine, attachment->consumer->policy),
-                     prime);
+    operation->gateways.only = attachment->consumer;
+    operation_commit(operation, true, prime);
 }
 
 int attach_start(struct engine *engine, struct attach_plan *plan, struct completion done,

@@ -11,7 +11,6 @@
 struct detach {
     struct operation operation;
     uint64_t cgroup_id;
-    bool has_gateway;
 };
 
 static struct detach *detach_of(struct operation *operation)
@@ -24,7 +23,7 @@ static void clean_up(struct operation *operation)
     binaries_prune(operation->engine);
     revoke_prune(operation->engine);
     log_info("detached cgroup=%" PRIu64, detach_of(operation)->cgroup_id);
-    operation_commit(operation, detach_of(operation)->has_gateway, NULL);
+    operation_commit(operation, operation->gateways.only != NULL, NULL);
 }
 
 static void remove_attachment(struct operation *operation)
@@ -49,8 +48,7 @@ static void remove_attachment(struct operation *operation)
 /* Its last events must still find it. */
 static void flush(struct operation *operation)
 {
-    operation_flush(operation, FLUSH_COMPLETE, detach_of(operation)->has_gateway,
-                    remove_attachment);
+    operation_flush(operation, FLUSH_COMPLETE, operation->gateways.only != NULL, remove_attachment);
 }
 
 /* They are left by an attachment whose record was damaged. */
@@ -83,6 +81,6 @@ int detach_start(struct engine *engine, const struct cgroup *cgroup, struct comp
     if (!detach)
         return -ENOMEM;
     detach->cgroup_id = cgroup->id;
-    detach->has_gateway = attachment && attachment->consumer->policy->has_gateway;
+    detach->operation.gateways.only = attachment ? attachment->consumer : NULL;
     return 0;
 }

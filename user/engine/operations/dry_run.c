@@ -11,14 +11,14 @@ struct dry_run {
 static void finish(struct operation *operation)
 {
     const struct preview_plan *plan = take_pointer(&operation->engine->preview);
+    const int status = gateway_requests_status(&operation->gateways);
     struct error error;
 
     for (size_t i = 0; i < plan->count; i++)
         plan->changes[i].consumer->candidate = NULL;
-    if (operation->gateway.status < 0)
+    if (status < 0)
         operation_fail(operation,
-                       error_system(&error, operation->gateway.status,
-                                    "the gateway's connections are missing"),
+                       error_system(&error, status, "the gateway's connections are missing"),
                        &error);
 }
 

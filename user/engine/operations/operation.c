@@ -11,7 +11,7 @@ static void operation_free(struct operation *operation)
 {
     TAILQ_REMOVE(&operation->engine->operations.list, operation, link);
     worker_request_cancel(&operation->resolver);
-    worker_request_cancel(&operation->gateway);
+    gateway_requests_release(&operation->gateways);
     loop_cancel(&operation->timer);
     set_release(&operation->sweep.deferred);
     free(operation);
@@ -19,7 +19,7 @@ static void operation_free(struct operation *operation)
 
 static bool is_ready(const struct operation *operation)
 {
-    if (operation->resolver.worker || operation->gateway.worker)
+    if (operation->resolver.worker || gateway_requests_are_pending(&operation->gateways))
         return false;
     return operation->condition ? operation->condition(operation) : !operation->timer;
 }
@@ -145,29 +145,25 @@ void operation_commit(struct operation *operation, bool with_gateway, operation_
 {
     operation->next = next;
     worker_sync_commit(operation->engine, &operation->resolver,
-                       with_gateway ? &operation->gateway : NULL);
-}
-
-static void ping(struct worker_handle *worker, enum flush_kind kind, struct worker_request *request)
-{
-    struct worker_msg msg;
-
-    worker_msg_init(&msg, MSG_PING);
-    if (kind != FLUSH_PROMPT)
-        worker_handle_request(worker, &msg, COMPLETE_FLUSH_TIMEOUT_NS, request);
-    else if (!worker_handle_is_behind(worker))
-        worker_handle_request(worker, &msg, PROMPT_FLUSH_TIMEOUT_NS, request);
+                       with_gateway ? &operation->gateways : NULL);
 }
 
 void operation_flush(struct operation *operation, enum flush_kind kind, bool with_gateway,
                      operation_step *next)
 {
+    const struct engine *engine = operation->engine;
+    const bool is_prompt = kind == FLUSH_PROMPT;
+    const uint64_t timeout = is_prompt ? PROMPT_FLUSH_TIMEOUT_NS : COMPLETE_FLUSH_TIMEOUT_NS;
+    struct worker_msg ping;
+
     operation->next = next;
-    ping(operation->engine->resolver, kind, &operation->resolver);
+    worker_msg_init(&ping, MSG_PING);
+    if (!is_prompt || !worker_handle_is_behind(engine->resolver))
+        worker_handle_request(engine->resolver, &ping, timeout, &operation->resolver);
     if (with_gateway && kind == FLUSH_FINAL)
-        worker_sync_drain(operation->engine, &operation->gateway);
+        worker_sync_drain(engine, &operation->gateways);
     else if (with_gateway)
-        ping(operation->engine->gateway, kind, &operation->gateway);
+        gateways_request(engine, &ping, timeout, is_prompt, &operation->gateways);
 }
 
 static void sweep_once(struct operation *operation)

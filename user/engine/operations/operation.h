@@ -7,7 +7,7 @@
 
 #include "engine/connections/revoke.h"
 #include "engine/model/completion.h"
-#include "engine/workers/handle.h"
+#include "engine/workers/gateways.h"
 
 struct operation;
 
@@ -25,7 +25,7 @@ struct operation {
     /* The next step runs when no request is pending, and the condition holds or the time is up. */
     operation_step *next; /* with none, the operation is over then */
     struct worker_request resolver;
-    struct worker_request gateway;
+    struct gateway_requests gateways;
     operation_condition *condition;
     struct event *timer;
 

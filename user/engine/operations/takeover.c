@@ -7,7 +7,10 @@
 #include "engine/operations/attachments.h"
 #include "engine/operations/operation.h"
 #include "engine/state/failures.h"
+#include "engine/workers/draining.h"
 #include "engine/workers/sync.h"
+
+#define HAND_OVER_TIMEOUT_NS (5 * NS_PER_SECOND)
 
 static bool has_hooks(uint64_t cgroup_id, void *engine)
 {
@@ -65,6 +68,7 @@ static void replace_hooks(struct operation *operation)
 static void commit(struct operation *operation)
 {
     operation->engine->has_old_hooks = true;
+    draining_adopt(operation->engine);
     operation_commit(operation, true, replace_hooks);
 }
 
@@ -113,4 +117,24 @@ int takeover_finish(struct engine *engine, struct error *error)
 
     const int status = completion_await(&wait, engine->loop, error);
     return status < 0 ? status : complete_half_made(engine, error);
+}
+
+static void hand_over(struct operation *operation)
+{
+    struct worker_msg msg;
+
+    draining_prepare(operation->engine);
+    worker_msg_init(&msg, MSG_HAND_OVER);
+    msg.timeout_ms = (uint32_t)(HAND_OVER_TIMEOUT_NS / NS_PER_MS);
+    gateways_request(operation->engine, &msg, HAND_OVER_TIMEOUT_NS, false, &operation->gateways);
+}
+
+void takeover_prepare(struct engine *engine)
+{
+    struct completion_wait wait = {0};
+    struct error error;
+
+    if (operation_new(engine, sizeof(struct operation), hand_over, completion_for(&wait), &error) &&
+        completion_await(&wait, engine->loop, &error) == 0)
+        draining_let_go(engine);
 }

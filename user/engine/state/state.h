@@ -17,7 +17,8 @@ struct netns_listeners {
     uint64_t cookie;
     uint64_t last_seen;
     struct channel_fds listeners;
-    struct channel_fds gateway_listeners; /* none until its policy needs them */
+    struct channel_fds gateway_listeners;     /* none until its policy needs them */
+    struct event *first_use[CHANNEL_MAX_FDS]; /* of each of those, which starts the gateway */
 
     struct {
         bool are_filtered; /* or were meant to be */
@@ -77,8 +78,7 @@ struct engine {
     struct link_filter *link_filter; /* NULL until a link needs it */
     struct table attachments;        /* by cgroup id */
     struct worker_handle *resolver;
-    struct worker_handle *gateway; /* started when a policy first needs it */
-    bool needs_roots;              /* a policy has had the gateway speak TLS */
+    const char *worker_option;
     struct keyrings keyrings;
     struct vault vault; /* the engine's owner fetches, keeps and sweeps the secrets */
 
@@ -92,6 +92,12 @@ struct engine {
     struct event *interfaces_event;
     struct event *tick;
     uint64_t ticks;
+
+    struct {
+        LIST_HEAD(, gateway) list;                /* the newest first */
+        const struct worker_callbacks *callbacks; /* whose context is the gateway */
+        uint64_t past_restarts;                   /* of those that are gone */
+    } gateways;
 
     struct {
         TAILQ_HEAD(, operation) list;

@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "engine/workers/watchdog.h"
+#include "policy/eval/decision.h"
 #include "util/text.h"
 
 #define RESTART_PAUSE_NS (250 * NS_PER_MS) /* from one start to the next */
@@ -31,6 +33,8 @@ struct worker_handle {
     struct worker_callbacks callbacks;
 
     bool is_wanted;
+    struct foreign_worker foreign; /* zeroed unless it is one */
+    size_t foreign_bytes;          /* of a report that is not yet whole */
     struct worker_process process;
     pid_t killed; /* the last one, until it is collected */
     uint64_t started;
@@ -49,6 +53,7 @@ struct worker_handle {
     LIST_HEAD(, worker_request) requests;
     uint64_t last_sent;
     uint64_t last_commit;
+    uint64_t last_hand_over;
     uint64_t last_heartbeat;
     uint64_t last_answered;
 
@@ -94,7 +99,8 @@ static void replace(struct worker_handle *worker)
              worker->process.pid, worker->failure.text);
     loop_cancel(&worker->on_reports);
     worker->killed = worker_kill(&worker->process);
-    restart_after(worker, lived < RESTART_PAUSE_NS ? RESTART_PAUSE_NS - lived : 0);
+    if (worker->is_wanted)
+        restart_after(worker, lived < RESTART_PAUSE_NS ? RESTART_PAUSE_NS - lived : 0);
 
     for (struct worker_request *at = LIST_FIRST(&worker->requests), *next; at; at = next) {
         next = LIST_NEXT(at, link);
@@ -105,11 +111,22 @@ static void replace(struct worker_handle *worker)
     }
 }
 
+bool worker_handle_is_foreign(const struct worker_handle *worker)
+{
+    return worker->foreign.report_size != 0;
+}
+
+static bool is_listening(const struct worker_handle *worker)
+{
+    return worker->process.pid != 0 && !worker_handle_is_foreign(worker);
+}
+
 void worker_handle_send(struct worker_handle *worker, const struct worker_msg *msg,
                         const struct channel_fds *fds)
 {
-    const struct worker_process *process = &worker->process;
-    const int status = process->pid ? channel_send(process->messages, msg, sizeof(*msg), fds) : 0;
+    const int status = worker && is_listening(worker)
+                           ? channel_send(worker->process.messages, msg, sizeof(*msg), fds)
+                           : 0;
 
     /* A worker that has gone may have said why, so that case is left to the reader. */
     if (status == 0 || status == -EPIPE || status == -ECONNRESET)
@@ -126,6 +143,8 @@ static void send_request(struct worker_handle *worker, struct worker_msg *msg)
         worker->must_adopt = false;
         worker->last_commit = msg->request_id;
     }
+    if (msg->kind == MSG_HAND_OVER && is_listening(worker))
+        worker->last_hand_over = msg->request_id;
     worker_handle_send(worker, msg, NULL);
 }
 
@@ -176,31 +195,54 @@ static void take_report(struct worker_handle *worker, const struct worker_report
     }
 }
 
-static void read_reports(struct worker_handle *worker)
+static void count_foreign_reports(struct worker_handle *worker, size_t size)
+{
+    const struct worker_report report = {
+        .kind = REPORT_LOST,
+        .lost = {.cgroup_id = worker->foreign.cgroup_id,
+                 .count = (worker->foreign_bytes + size) / worker->foreign.report_size,
+                 .verdict = VERDICT_ERROR,
+                 .reason = REASON_EVENTS_LOST}};
+
+    worker->foreign_bytes = (worker->foreign_bytes + size) % worker->foreign.report_size;
+    take_report(worker, &report);
+}
+
+/* Returns false if there was nothing to read. */
+static bool read_once(struct worker_handle *worker)
 {
     char *inbox = (char *)worker->inbox;
+    const ssize_t got = read(worker->process.reports, inbox + worker->inbox_size,
+                             sizeof(worker->inbox) - worker->inbox_size);
 
-    for (int reads = 0; worker->process.pid != 0 && reads < READS_PER_TURN; reads++) {
-        const ssize_t got = read(worker->process.reports, inbox + worker->inbox_size,
-                                 sizeof(worker->inbox) - worker->inbox_size);
-
-        if (got < 0 && (errno == EAGAIN || errno == EINTR))
-            return;
-        if (got <= 0) {
-            if (!worker->has_said_why)
-                error_set(&worker->failure, 0, "the %s worker ended unexpectedly",
-                          kinds[worker->kind].name);
-            replace(worker);
-            return;
-        }
-
-        const size_t size = worker->inbox_size + (size_t)got;
-        const size_t whole = size / sizeof(worker->inbox[0]);
-        for (size_t i = 0; i < whole; i++)
-            take_report(worker, &worker->inbox[i]);
-        worker->inbox_size = size % sizeof(worker->inbox[0]);
-        memmove(inbox, inbox + size - worker->inbox_size, worker->inbox_size);
+    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+        return false;
+    if (got <= 0) {
+        if (!worker->has_said_why)
+            error_set(&worker->failure, 0, "the %s worker ended%s", kinds[worker->kind].name,
+                      worker->is_wanted ? " unexpectedly" : "");
+        replace(worker);
+        return false;
     }
+    if (worker_handle_is_foreign(worker)) {
+        count_foreign_reports(worker, (size_t)got);
+        return true;
+    }
+
+    const size_t size = worker->inbox_size + (size_t)got;
+    const size_t whole = size / sizeof(worker->inbox[0]);
+    for (size_t i = 0; i < whole; i++)
+        take_report(worker, &worker->inbox[i]);
+    worker->inbox_size = size % sizeof(worker->inbox[0]);
+    memmove(inbox, inbox + size - worker->inbox_size, worker->inbox_size);
+    return true;
+}
+
+static void read_reports(struct worker_handle *worker)
+{
+    for (int reads = 0; worker->process.pid != 0 && reads < READS_PER_TURN; reads++)
+        if (!read_once(worker))
+            return;
 }
 
 static void on_reports(int fd, short what, void *worker)
@@ -234,7 +276,7 @@ void worker_handle_request(struct worker_handle *worker, const struct worker_msg
     }
 
     *request = (struct worker_request){.msg = *msg};
-    if (worker->process.pid == 0 && !outlives_worker(worker, msg))
+    if (!is_listening(worker) && !outlives_worker(worker, msg))
         return;
     event_base_update_cache_time(worker->loop);
     request->deadline = loop_after(worker->loop, timeout_ns, on_deadline, request);
@@ -249,7 +291,7 @@ static void on_heartbeat(int fd, short what, void *context)
 
     (void)fd, (void)what;
     read_reports(worker);
-    if (worker->process.pid == 0)
+    if (!is_listening(worker))
         return;
 
     const struct worker_load load = worker_read_load(&worker->process);
@@ -300,7 +342,7 @@ static void on_restart(int fd, short what, void *context)
         return;
     }
     worker->killed = 0;
-    worker->restarts++;
+    worker->restarts += worker->started != 0;
     if (spawn(worker, &worker->failure) < 0) {
         replace(worker);
         return;
@@ -322,6 +364,77 @@ int worker_handle_start(struct worker_handle *worker, struct error *error)
     if (worker->is_wanted)
         event_add(worker->heartbeat, &tick);
     return status;
+}
+
+void worker_handle_wake(struct worker_handle *worker)
+{
+    const struct timeval tick = clock_interval(WATCHDOG_TICK_NS);
+
+    if (worker->is_wanted || worker->started != 0)
+        return;
+    worker->is_wanted = true;
+    event_add(worker->heartbeat, &tick);
+    on_restart(-1, 0, worker);
+}
+
+void worker_handle_adopt(struct worker_handle *worker, const struct worker_process *process,
+                         const struct foreign_worker *foreign)
+{
+    const struct timeval tick = clock_interval(WATCHDOG_TICK_NS);
+
+    worker->process = *process;
+    worker->foreign = foreign ? *foreign : (struct foreign_worker){0};
+    worker->started = clock_now();
+    /* It may still hold replies for the last engine, whose ids are all less. */
+    worker->last_sent = worker->last_answered = worker->started;
+    worker->on_reports = loop_on_readable(worker->loop, process->reports, on_reports, worker);
+    event_add(worker->heartbeat, &tick);
+}
+
+void worker_handle_stop_replacing(struct worker_handle *worker)
+{
+    worker->is_wanted = false;
+    worker->started = clock_now();
+    event_del(worker->restart);
+}
+
+void worker_handle_dismiss(struct worker_handle *worker)
+{
+    worker_handle_stop_replacing(worker);
+    if (worker->process.pid != 0)
+        shutdown(worker->process.messages, SHUT_WR);
+}
+
+void worker_handle_kill(struct worker_handle *worker, const char *why)
+{
+    worker_handle_stop_replacing(worker);
+    if (worker->process.pid == 0)
+        return;
+    error_set(&worker->failure, 0, "%s", why);
+    replace(worker);
+}
+
+bool worker_handle_let_go(struct worker_handle *worker)
+{
+    if (worker->process.pid == 0 || worker->last_answered < worker->last_hand_over)
+        return false;
+
+    /* Its writes fail from here on, so it keeps the rest for the next engine. */
+    shutdown(worker->process.reports, SHUT_RD);
+    while (worker->process.pid != 0 &&
+           recv(worker->process.reports, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) > 0)
+        read_once(worker);
+    loop_cancel(&worker->on_reports);
+    worker_release(&worker->process);
+    return true;
+}
+
+bool worker_handle_is_over(struct worker_handle *worker)
+{
+    if (worker->is_wanted || worker->process.pid != 0 || !worker_collect(worker->killed, false))
+        return false;
+    worker->killed = 0;
+    return true;
 }
 
 struct worker_handle *worker_handle_new(struct event_base *loop, enum worker_kind kind,

@@ -10,6 +10,7 @@
 #include "engine/model/status.h"
 #include "workers/ipc/channel.h"
 #include "workers/ipc/messages.h"
+#include "workers/ipc/spawn.h"
 
 enum worker_kind {
     WORKER_RESOLVER,
@@ -20,7 +21,7 @@ struct worker_handle;
 
 /* All are called from the loop, and none may free the handle. */
 struct worker_callbacks {
-    /* A replacement has started, and must be sent the whole state. */
+    /* A replacement, or one that was woken, has started, and must be sent the whole state. */
     void (*on_restart)(void *context, struct worker_handle *worker);
     /* A report about a workload, whose fields are unchecked. */
     void (*on_report)(void *context, enum worker_kind kind, const struct worker_report *report);
@@ -50,12 +51,39 @@ void worker_handle_free(struct worker_handle *worker);
 /* From now on it is kept running. The caller sends this first one the state. */
 int worker_handle_start(struct worker_handle *worker, struct error *error);
 
+/* The same, unless it is running already. A failure is tried again, and `on_restart` is called. */
+void worker_handle_wake(struct worker_handle *worker);
+
+/* A worker of a build whose messages and reports are not ours. */
+struct foreign_worker {
+    size_t report_size;
+    uint64_t cgroup_id; /* for which its reports are counted as lost */
+};
+
+/* Takes a worker that an earlier engine has left, and that has no successor. */
+void worker_handle_adopt(struct worker_handle *worker, const struct worker_process *process,
+                         const struct foreign_worker *foreign);
+bool worker_handle_is_foreign(const struct worker_handle *worker);
+
+/* After each of these, the present worker is the last. The second has it end when it is up to date.
+ */
+void worker_handle_stop_replacing(struct worker_handle *worker);
+void worker_handle_dismiss(struct worker_handle *worker);
+void worker_handle_kill(struct worker_handle *worker, const char *why);
+
+/* Reads its last reports, and leaves it running. False if it has ended, or owes MSG_HAND_OVER. */
+bool worker_handle_let_go(struct worker_handle *worker);
+
+/* Has the last one ended, so that freeing the handle will not wait? */
+bool worker_handle_is_over(struct worker_handle *worker);
+
 struct worker_status worker_handle_status(const struct worker_handle *worker);
 
 /* Is it taking long over a reply? */
 bool worker_handle_is_behind(const struct worker_handle *worker);
 
-/* Does nothing for a worker that does not run. `fds` may be NULL, and stays the caller's. */
+/* Does nothing for a worker that is NULL, foreign or not running. `fds` may be NULL, and is
+ * borrowed. */
 void worker_handle_send(struct worker_handle *worker, const struct worker_msg *msg,
                         const struct channel_fds *fds);
 

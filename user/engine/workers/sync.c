@@ -29,7 +29,15 @@ static void add_copy(struct channel_fds *fds, int fd)
 
 static bool is_running(const struct worker_handle *worker)
 {
-    return worker_handle_status(worker).pid != 0;
+    return worker && worker_handle_status(worker).pid != 0;
+}
+
+/* The worker that takes its new connections, or NULL. */
+static struct worker_handle *gateway_for(const struct attachment *attachment)
+{
+    const struct gateway *gateway = gateway_of(attachment->engine, attachment->consumer);
+
+    return gateway ? gateway->worker : NULL;
 }
 
 static void send_own_addresses(const struct engine *engine, struct worker_handle *worker)
@@ -45,87 +53,108 @@ static void send_own_addresses(const struct engine *engine, struct worker_handle
 void worker_sync_own_addresses(const struct engine *engine)
 {
     send_own_addresses(engine, engine->resolver);
-    send_own_addresses(engine, engine->gateway);
+    EACH_GATEWAY(at, engine)
+        send_own_addresses(engine, at->worker);
 }
 
-static void send_secret(const struct engine *engine, const struct consumer *consumer,
-                        const struct held_secret *secret)
+static void send_secret(struct worker_handle *worker, const struct held_secret *secret)
 {
     AUTO_FDS fds = {0};
     struct worker_msg msg;
 
     worker_msg_init(&msg, MSG_SECRET);
-    msg.secret.policy_id = (uintptr_t)consumer;
     msg.secret.id = secret->id;
     msg.secret.is_stale = secret->failures > 0;
     if (secret->value.data)
         add_packed(&fds, &secret->value);
-    worker_handle_send(engine->gateway, &msg, &fds);
+    worker_handle_send(worker, &msg, &fds);
 }
 
 void worker_sync_secret(const struct engine *engine, const struct held_secret *secret)
 {
-    const struct attachment *at = engine_next(engine, NULL);
-
-    while (at && strcmp(at->consumer->policy->consumer, secret->consumer) != 0)
-        at = engine_next(engine, at);
-    if (at)
-        send_secret(engine, at->consumer, secret);
+    EACH_GATEWAY(at, engine)
+        if (at->state == GATEWAY_SERVING && at->consumer && is_running(at->worker) &&
+            strcmp(at->consumer->policy->consumer, secret->consumer) == 0)
+            send_secret(at->worker, secret);
 }
 
-static void send_consumer(const struct engine *engine, struct worker_handle *worker,
-                          const struct consumer *consumer)
+/* `kind` is MSG_POLICY or MSG_CANDIDATE, and `keyring` may be NULL. */
+static void send_policy(struct worker_handle *worker, enum worker_msg_kind kind,
+                        const struct consumer *consumer, const struct keyring *keyring)
 {
-    const struct policy *policy = consumer->policy;
-    const struct keyring *keyring = keyrings_find(&engine->keyrings, policy->consumer);
     CLEANUP(bytes_wipe) struct bytes keys = {0};
     AUTO_FDS fds = {0};
     struct worker_msg msg;
 
     if (!is_running(worker))
         return;
-    worker_msg_init(&msg, MSG_POLICY);
+    worker_msg_init(&msg, kind);
     msg.policy.id = (uintptr_t)consumer;
     add_packed(&fds, &consumer->packed);
-    if (worker == engine->gateway && keyring && keyring_pack(keyring, true, &keys) == 0)
+    if (keyring && keyring_pack(keyring, true, &keys) == 0)
         add_packed(&fds, &keys);
     worker_handle_send(worker, &msg, &fds);
+}
 
-    for (size_t i = 0; worker == engine->gateway && i < policy->secret_count; i++) {
+static void send_roots(struct gateway *gateway)
+{
+    CLEANUP(bytes_release) struct bytes roots = {0};
+    AUTO_FDS fds = {0};
+    struct worker_msg msg;
+
+    worker_msg_init(&msg, MSG_ROOTS);
+    roots_add_system(&roots);
+    roots_add(&roots, &gateway->engine->options.upstream_roots);
+    add_packed(&fds, &roots);
+    worker_handle_send(gateway->worker, &msg, &fds);
+    gateway->has_roots = true;
+}
+
+static void send_consumer(struct gateway *gateway)
+{
+    const struct engine *engine = gateway->engine;
+    const struct policy *policy = gateway->consumer->policy;
+
+    if (!is_running(gateway->worker))
+        return;
+    if (policy->has_ca && !gateway->has_roots)
+        send_roots(gateway);
+    send_policy(gateway->worker, MSG_POLICY, gateway->consumer,
+                keyrings_find(&engine->keyrings, policy->consumer));
+    for (size_t i = 0; i < policy->secret_count; i++) {
         const struct held_secret *secret = vault_find(&engine->vault, policy, &policy->secrets[i]);
 
         if (secret)
-            send_secret(engine, consumer, secret);
+            send_secret(gateway->worker, secret);
     }
 }
 
 void worker_sync_consumer(const struct engine *engine, const struct consumer *consumer)
 {
-    send_consumer(engine, engine->resolver, consumer);
-    send_consumer(engine, engine->gateway, consumer);
+    send_policy(engine->resolver, MSG_POLICY, consumer, NULL);
+    EACH_GATEWAY(at, engine) {
+        if (!at->consumer)
+            at->consumer = consumer;
+        if (at->consumer == consumer && at->state == GATEWAY_SERVING)
+            send_consumer(at);
+        else if (at->consumer == consumer && at->state == GATEWAY_DRAINING)
+            worker_sync_draining(at);
+    }
 }
 
 void worker_sync_keyring(const struct engine *engine, const char *consumer)
 {
-    const struct attachment *at = engine_next(engine, NULL);
-
-    while (at && strcmp(at->consumer->policy->consumer, consumer) != 0)
-        at = engine_next(engine, at);
-    if (at)
-        send_consumer(engine, engine->gateway, at->consumer);
+    EACH_GATEWAY(at, engine)
+        if (at->state == GATEWAY_SERVING && at->consumer &&
+            strcmp(at->consumer->policy->consumer, consumer) == 0)
+            send_consumer(at);
 }
 
 void worker_sync_candidate(const struct engine *engine, const struct consumer *consumer)
 {
-    AUTO_FDS fds = {0};
-    struct worker_msg msg;
-
-    if (!is_running(engine->gateway))
-        return;
-    worker_msg_init(&msg, MSG_CANDIDATE);
-    msg.policy.id = (uintptr_t)consumer;
-    add_packed(&fds, &consumer->candidate->packed);
-    worker_handle_send(engine->gateway, &msg, &fds);
+    EACH_GATEWAY(at, engine)
+        if (at->consumer == consumer)
+            send_policy(at->worker, MSG_CANDIDATE, consumer->candidate, NULL);
 }
 
 static void send_network(struct worker_handle *worker, const struct worker_msg *msg,
@@ -155,7 +184,8 @@ static void send_host_files(const struct engine *engine, struct worker_handle *w
 void worker_sync_host_files(const struct engine *engine)
 {
     send_host_files(engine, engine->resolver);
-    send_host_files(engine, engine->gateway);
+    EACH_GATEWAY(at, engine)
+        send_host_files(engine, at->worker);
 }
 
 static void send_own_network(struct worker_handle *worker, const struct attachment *attachment)
@@ -177,7 +207,7 @@ static void send_own_network(struct worker_handle *worker, const struct attachme
 void worker_sync_own_network(const struct attachment *attachment)
 {
     send_own_network(attachment->engine->resolver, attachment);
-    send_own_network(attachment->engine->gateway, attachment);
+    send_own_network(gateway_for(attachment), attachment);
 }
 
 /* `kind` is MSG_ATTACH or MSG_DETACH. */
@@ -194,7 +224,7 @@ static void send_attachment(struct worker_handle *worker, const struct attachmen
     msg.attachment.network_id = attachment->names.is_own ? attachment->cgroup.id : HOST_NETWORK;
 
     const struct channel_fds fds = {{attachment->cgroup.fd},
-                                    kind == MSG_ATTACH && worker == attachment->engine->gateway &&
+                                    kind == MSG_ATTACH && worker != attachment->engine->resolver &&
                                         !attachment->relay};
     worker_handle_send(worker, &msg, &fds);
 }
@@ -202,13 +232,38 @@ static void send_attachment(struct worker_handle *worker, const struct attachmen
 void worker_sync_attachment(const struct attachment *attachment)
 {
     send_attachment(attachment->engine->resolver, attachment, MSG_ATTACH);
-    send_attachment(attachment->engine->gateway, attachment, MSG_ATTACH);
+    send_attachment(gateway_for(attachment), attachment, MSG_ATTACH);
+}
+
+void worker_sync_drop(const struct gateway *gateway, uint64_t cgroup_id, bool is_gone)
+{
+    struct worker_msg msg;
+
+    if (worker_handle_is_foreign(gateway->worker) && !is_gone)
+        worker_handle_kill(gateway->worker, "it cannot be told of a detach");
+    worker_msg_init(&msg, MSG_DETACH);
+    msg.attachment.cgroup_id = cgroup_id;
+    worker_handle_send(gateway->worker, &msg, NULL);
 }
 
 void worker_sync_detach(const struct attachment *attachment)
 {
     send_attachment(attachment->engine->resolver, attachment, MSG_DETACH);
-    send_attachment(attachment->engine->gateway, attachment, MSG_DETACH);
+    EACH_GATEWAY(at, attachment->engine) {
+        const uint64_t id = attachment->cgroup.id;
+
+        if (at->consumer != attachment->consumer || at->state == GATEWAY_STOPPED)
+            continue;
+        if (at->state == GATEWAY_SERVING || set_has(&at->drain.cgroup_ids, &id, sizeof(id)))
+            worker_sync_drop(at, id,
+                             at->state == GATEWAY_DRAINING && cgroup_is_gone(&attachment->cgroup));
+        if (attachment->consumer->attachments > 1)
+            continue;
+        if (at->state == GATEWAY_DRAINING)
+            worker_handle_kill(at->worker, "its consumer has no attachment");
+        worker_handle_dismiss(at->worker);
+        at->state = GATEWAY_STOPPED;
+    }
 }
 
 void worker_sync_nesting(const struct attachment *attachment)
@@ -236,7 +291,7 @@ static void send_listeners(struct worker_handle *worker, const struct attachment
 
     /* The gateway connects from the namespace that its client is in. */
     msg.listeners.has_netns =
-        sockets && worker == attachment->engine->gateway && served->netns >= 0;
+        sockets && worker != attachment->engine->resolver && served->netns >= 0;
     if (msg.listeners.has_netns)
         fds.items[fds.count++] = served->netns;
     worker_handle_send(worker, &msg, &fds);
@@ -251,14 +306,14 @@ void worker_sync_listeners(const struct attachment *attachment,
         worker_sync_own_network(attachment);
     send_listeners(engine->resolver, attachment, served, is_open ? &served->listeners : NULL);
     if (!is_open)
-        send_listeners(engine->gateway, attachment, served, NULL);
+        send_listeners(gateway_for(attachment), attachment, served, NULL);
 }
 
 void worker_sync_gateway_listeners(const struct attachment *attachment,
                                    const struct netns_listeners *served)
 {
     if (served->gateway_listeners.count > 0)
-        send_listeners(attachment->engine->gateway, attachment, served, &served->gateway_listeners);
+        send_listeners(gateway_for(attachment), attachment, served, &served->gateway_listeners);
 }
 
 static void send_relay(struct worker_handle *worker, const struct attachment *attachment)
@@ -280,24 +335,24 @@ static void send_relay(struct worker_handle *worker, const struct attachment *at
 void worker_sync_relay(const struct attachment *attachment)
 {
     send_relay(attachment->engine->resolver, attachment);
-    send_relay(attachment->engine->gateway, attachment);
+    send_relay(gateway_for(attachment), attachment);
 }
 
-void worker_sync_review(const struct engine *engine, struct worker_request *request)
+void worker_sync_review(const struct engine *engine, struct gateway_requests *requests)
 {
     struct worker_msg msg;
 
     worker_msg_init(&msg, MSG_REVIEW);
-    worker_handle_request(engine->gateway, &msg, COMMIT_TIMEOUT_NS, request);
+    gateways_request(engine, &msg, COMMIT_TIMEOUT_NS, false, requests);
 }
 
-void worker_sync_drain(const struct engine *engine, struct worker_request *request)
+void worker_sync_drain(const struct engine *engine, struct gateway_requests *requests)
 {
     struct worker_msg msg;
 
     worker_msg_init(&msg, MSG_DRAIN);
     msg.timeout_ms = DRAIN_TIMEOUT_MS;
-    worker_handle_request(engine->gateway, &msg, DRAIN_DEADLINE_NS, request);
+    gateways_request(engine, &msg, DRAIN_DEADLINE_NS, false, requests);
 }
 
 void worker_sync_renewal(const struct attachment *attachment, const char *name)
@@ -336,14 +391,20 @@ void worker_sync_resume(const struct engine *engine)
     worker_handle_send(engine->resolver, &msg, NULL);
 }
 
-void worker_sync_reporting(const struct engine *engine)
+static void send_reporting(const struct engine *engine, struct worker_handle *worker)
 {
     struct worker_msg msg;
 
     worker_msg_init(&msg, MSG_REPORTING);
     msg.set_up.report_allowed = engine->options.report_allowed;
-    worker_handle_send(engine->resolver, &msg, NULL);
-    worker_handle_send(engine->gateway, &msg, NULL);
+    worker_handle_send(worker, &msg, NULL);
+}
+
+void worker_sync_reporting(const struct engine *engine)
+{
+    send_reporting(engine, engine->resolver);
+    EACH_GATEWAY(at, engine)
+        send_reporting(engine, at->worker);
 }
 
 static void send_set_up(const struct engine *engine, struct worker_handle *worker)
@@ -358,85 +419,82 @@ static void send_set_up(const struct engine *engine, struct worker_handle *worke
     msg.set_up.report_allowed = options->report_allowed;
     msg.set_up.report_paths = options->report_paths;
     msg.set_up.log_level = log_level();
-    engine->ops->share(engine, worker == engine->gateway, &fds);
-    if (worker == engine->gateway && options->proxy_credentials)
+    engine->ops->share(engine, worker != engine->resolver, &fds);
+    if (worker != engine->resolver && options->proxy_credentials)
         text_copy(msg.set_up.proxy_credentials, sizeof(msg.set_up.proxy_credentials),
                   options->proxy_credentials);
     worker_handle_send(worker, &msg, &fds);
 }
 
-static void send_roots(const struct engine *engine)
+static void send_basics(const struct engine *engine, struct worker_handle *worker)
 {
-    CLEANUP(bytes_release) struct bytes roots = {0};
-    AUTO_FDS fds = {0};
-    struct worker_msg msg;
-
-    if (!is_running(engine->gateway))
-        return;
-    worker_msg_init(&msg, MSG_ROOTS);
-    roots_add_system(&roots);
-    roots_add(&roots, &engine->options.upstream_roots);
-    add_packed(&fds, &roots);
-    worker_handle_send(engine->gateway, &msg, &fds);
-}
-
-void worker_sync_all(const struct engine *engine, struct worker_handle *worker)
-{
-    CLEANUP(set_release) struct set sent = {0};
-    const bool is_resolver = worker == engine->resolver;
-
     send_set_up(engine, worker);
-    if (!is_resolver && engine->needs_roots)
-        send_roots(engine);
     send_own_addresses(engine, worker);
     send_host_files(engine, worker);
+}
+
+void worker_sync_resolver(const struct engine *engine)
+{
+    CLEANUP(set_release) struct set sent = {0};
+    struct worker_handle *worker = engine->resolver;
+
+    send_basics(engine, worker);
     for (const struct attachment *at = NULL; (at = engine_next(engine, at));) {
         const uintptr_t id = (uintptr_t)at->consumer;
         const struct netns_listeners *served;
 
         if (set_add(&sent, &id, sizeof(id)) != 0)
-            send_consumer(engine, worker, at->consumer);
+            send_policy(worker, MSG_POLICY, at->consumer, NULL);
         send_attachment(worker, at, MSG_ATTACH);
         send_relay(worker, at);
-        LIST_FOREACH(served, &at->namespaces, link) {
-            if (is_resolver)
-                send_listeners(worker, at, served, &served->listeners);
-            else
-                worker_sync_gateway_listeners(at, served);
-        }
+        LIST_FOREACH(served, &at->namespaces, link)
+            send_listeners(worker, at, served, &served->listeners);
     }
-    for (const struct attachment *at = NULL; is_resolver && (at = engine_next(engine, at));)
+    for (const struct attachment *at = NULL; (at = engine_next(engine, at));)
         worker_sync_nesting(at);
 }
 
-bool worker_sync_needs_gateway(const struct engine *engine, const struct policy *policy)
+void worker_sync_gateway(struct gateway *gateway)
 {
-    return policy->has_gateway || engine->ops->is_relayed;
+    const struct engine *engine = gateway->engine;
+
+    gateway->has_roots = false;
+    send_basics(engine, gateway->worker);
+    if (gateway->consumer)
+        send_consumer(gateway);
+    for (const struct attachment *at = NULL; (at = engine_next(engine, at));) {
+        const struct netns_listeners *served;
+
+        if (at->consumer != gateway->consumer)
+            continue;
+        send_attachment(gateway->worker, at, MSG_ATTACH);
+        send_relay(gateway->worker, at);
+        LIST_FOREACH(served, &at->namespaces, link)
+            worker_sync_gateway_listeners(at, served);
+    }
+}
+
+void worker_sync_draining(const struct gateway *gateway)
+{
+    if (worker_handle_is_foreign(gateway->worker))
+        worker_handle_kill(gateway->worker, "it cannot be told of a new policy");
+    send_reporting(gateway->engine, gateway->worker);
+    send_own_addresses(gateway->engine, gateway->worker);
+    send_policy(gateway->worker, MSG_POLICY, gateway->consumer, NULL);
 }
 
 int worker_sync_prepare(struct engine *engine, const struct policy *policy, struct error *error)
 {
-    int status = keyrings_cover(&engine->keyrings, policy, error);
-
-    if (status == 0 && policy->has_ca && !engine->needs_roots) {
-        engine->needs_roots = true;
-        send_roots(engine);
-    }
-    if (status < 0 || !policy->has_gateway || worker_handle_status(engine->gateway).is_wanted)
-        return status;
-    status = worker_handle_start(engine->gateway, error);
-    if (status == 0)
-        worker_sync_all(engine, engine->gateway);
-    return status;
+    return keyrings_cover(&engine->keyrings, policy, error);
 }
 
 void worker_sync_commit(const struct engine *engine, struct worker_request *resolver,
-                        struct worker_request *gateway)
+                        struct gateway_requests *gateways)
 {
     struct worker_msg msg;
 
     worker_msg_init(&msg, MSG_COMMIT);
     msg.commit.pause = engine->has_old_hooks;
     worker_handle_request(engine->resolver, &msg, COMMIT_TIMEOUT_NS, resolver);
-    worker_handle_request(engine->gateway, &msg, COMMIT_TIMEOUT_NS, gateway);
+    gateways_request(engine, &msg, COMMIT_TIMEOUT_NS, false, gateways);
 }

@@ -2,12 +2,20 @@
 #pragma once
 
 #include "engine/state/state.h"
-#include "engine/workers/handle.h"
+#include "engine/workers/gateways.h"
 
-/* Gives a policy its CA, and starts the gateway if it needs one. This precedes its sync. */
+/* Gives a policy its CA. This precedes its sync. */
 int worker_sync_prepare(struct engine *engine, const struct policy *policy, struct error *error);
 
-void worker_sync_all(const struct engine *engine, struct worker_handle *worker);
+/* All that a new worker must know. */
+void worker_sync_resolver(const struct engine *engine);
+void worker_sync_gateway(struct gateway *gateway);
+
+/* What one that is draining must know, which is no key and no secret. A foreign one is ended. */
+void worker_sync_draining(const struct gateway *gateway);
+
+/* Has it end the connections of an attachment, if that cgroup can still have any. */
+void worker_sync_drop(const struct gateway *gateway, uint64_t cgroup_id, bool is_gone);
 
 void worker_sync_own_addresses(const struct engine *engine);
 void worker_sync_host_files(const struct engine *engine);
@@ -25,20 +33,18 @@ void worker_sync_gateway_listeners(const struct attachment *attachment,
                                    const struct netns_listeners *served);
 void worker_sync_renewal(const struct attachment *attachment, const char *name);
 
-/* Has both workers put all that into effect. Either request may be NULL, for no reply. */
+/* Has the workers put all that into effect. Either request may be NULL, for no reply. */
 void worker_sync_commit(const struct engine *engine, struct worker_request *resolver,
-                        struct worker_request *gateway);
+                        struct gateway_requests *gateways);
 
 void worker_sync_answer(const struct engine *engine, const struct report_inquiry *inquiry,
                         const char *answer);
 void worker_sync_resume(const struct engine *engine);
 void worker_sync_reporting(const struct engine *engine);
 
-bool worker_sync_needs_gateway(const struct engine *engine, const struct policy *policy);
-
 /* Hands each of a relayed attachment's sockets to its worker. */
 void worker_sync_relay(const struct attachment *attachment);
 
 /* These send the gateway MSG_REVIEW and MSG_DRAIN. */
-void worker_sync_review(const struct engine *engine, struct worker_request *request);
-void worker_sync_drain(const struct engine *engine, struct worker_request *request);
+void worker_sync_review(const struct engine *engine, struct gateway_requests *requests);
+void worker_sync_drain(const struct engine *engine, struct gateway_requests *requests);

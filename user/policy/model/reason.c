@@ -89,6 +89,8 @@ static const struct reason_text reasons[] = {
     REASON(HEADERS_TOO_LARGE, "the header fields are too many or too long",
            "no rule can allow it; send fewer"),
     REASON(PEER_TOO_SLOW, "one side did not send or read in time", "try again"),
+    REASON(DRAIN_TIMEOUT, "the connection outlasted the gateway of an earlier daemon",
+           "connect again"),
     REASON(CLIENT_TLS_FAILED, "the client broke off the gateway's TLS handshake",
            "make it trust the consumer's CA, or take l7 off if it pins certificates"),
     REASON(UPSTREAM_CERTIFICATE, "the upstream's certificate is not valid for this name",

@@ -5,6 +5,18 @@
 #include "datapath/orig_dst.h"
 #include "util/log.h"
 #include "util/macros.h"
+#include "workers/sandbox/broker.h"
+
+static int take_passage(const struct gateway_ctx *gateway, const struct accepted *accepted,
+                        struct orig_dst *orig_dst, uint64_t *cgroup_id)
+{
+    const int broker = gateway->worker->broker;
+
+    return broker >= 0 ? broker_take_passage(broker, accepted->listener, &accepted->client,
+                                             orig_dst, cgroup_id)
+                       : orig_dst_take(gateway->passages, accepted->listener, &accepted->client,
+                                       orig_dst, cgroup_id);
+}
 
 /* Only the forward proxy takes a connection that no hook has sent. */
 static void on_accept(void *context, const struct accepted *accepted)
@@ -15,8 +27,7 @@ static void on_accept(void *context, const struct accepted *accepted)
     struct orig_dst orig_dst = {.group_mask = GROUP_ALL, .binaries_hash = policy->binaries_hash};
     uint64_t cgroup_id = ctx->cgroup_id;
 
-    if (orig_dst_take(ctx->gateway->passages, accepted->listener, &accepted->client, &orig_dst,
-                      &cgroup_id) == 0 ||
+    if (take_passage(ctx->gateway, accepted, &orig_dst, &cgroup_id) == 0 ||
         policy->mode == MODE_PROXY_ONLY) {
         session_start(&attachment->sessions, ctx, accepted->listener_set, accepted->fd, &orig_dst,
                       cgroup_id, policy->mode == MODE_PROXY_ONLY);
@@ -27,7 +38,7 @@ static void on_accept(void *context, const struct accepted *accepted)
 }
 
 struct gw_attachment *gw_attachment_new(struct gateway_ctx *ctx, uint64_t cgroup_id, int *cgroup,
-                                        struct gw_policy *gw_policy, struct network *network)
+                                        struct gw_policy *gw_policy, struct slot *network)
 {
     struct gw_attachment *attachment = malloc(sizeof(*attachment));
 
@@ -36,8 +47,10 @@ struct gw_attachment *gw_attachment_new(struct gateway_ctx *ctx, uint64_t cgroup
                                                      .cgroup = take_fd(cgroup),
                                                      .gateway = ctx,
                                                      .gw_policy = gw_policy,
-                                                     .network = network,
-                                                     .listeners = {.loop = ctx->worker->loop}}};
+                                                     .network = network->value,
+                                                     .listeners = {.loop = ctx->worker->loop}},
+                                             .network = network};
+    network->users += attachment != NULL;
     if (attachment && ctx->worker->is_relayed &&
         !(attachment->relay = relay_new(&attachment->ctx, &attachment->sessions)))
         gw_attachment_free(take_pointer(&attachment));
@@ -50,6 +63,7 @@ void gw_attachment_free(struct gw_attachment *attachment)
     relay_free(attachment->relay);
     gw_listeners_clear(&attachment->ctx.listeners);
     release_fd(&attachment->ctx.cgroup);
+    attachment->network->users--;
     free(attachment);
 }
 

@@ -3,16 +3,18 @@
 
 #include "workers/gateway/connection/context.h"
 #include "workers/gateway/relay/relay.h"
+#include "workers/runtime/slots.h"
 
 struct gw_attachment {
     struct attachment_ctx ctx;
     struct session_list sessions;
-    struct relay *relay; /* NULL where there are hooks */
+    struct slot *network; /* of which it is a user */
+    struct relay *relay;  /* NULL where there are hooks */
 };
 
 /* It takes the descriptor, and borrows the rest. Returns NULL if memory is short. */
 struct gw_attachment *gw_attachment_new(struct gateway_ctx *ctx, uint64_t cgroup_id, int *cgroup,
-                                        struct gw_policy *gw_policy, struct network *network);
+                                        struct gw_policy *gw_policy, struct slot *network);
 void gw_attachment_free(struct gw_attachment *attachment);
 
 /* Takes the descriptors of that message. */

@@ -8,13 +8,15 @@
 #include "workers/gateway/attachment.h"
 #include "workers/gateway/base/credentials.h"
 #include "workers/runtime/slots.h"
+#include "workers/sandbox/broker.h"
 
 struct gateway {
     struct gateway_ctx ctx;
-    struct table policies;
+    struct gw_policy gw_policy;
     struct table networks;
     struct table attachments;
     struct event *tick;
+    uint64_t drain_ends;
 };
 
 static void free_attachment(void *attachment)
@@ -22,10 +24,8 @@ static void free_attachment(void *attachment)
     gw_attachment_free(attachment);
 }
 
-static void free_gw_policy(void *value)
+static void release_gw_policy(struct gw_policy *gw_policy)
 {
-    AUTO_FREE struct gw_policy *gw_policy = value;
-
     policy_free(gw_policy->policy);
     leaves_clear(&gw_policy->leaves);
     credentials_keep(&gw_policy->secrets, NULL);
@@ -37,7 +37,11 @@ static void on_tick(int fd, short what, void *context)
 
     (void)fd, (void)what;
     for (const struct slot *slot = NULL; (slot = slot_next(&gateway->attachments, slot));)
-        gw_attachment_tick(slot->value, clock_now());
+        if (gateway->ctx.is_draining && clock_now() >= gateway->drain_ends)
+            sessions_fail(&((struct gw_attachment *)slot->value)->sessions,
+                          decision_error(REASON_DRAIN_TIMEOUT));
+        else
+            gw_attachment_tick(slot->value, clock_now());
 }
 
 static void gateway_close(void *state)
@@ -46,7 +50,7 @@ static void gateway_close(void *state)
 
     loop_cancel(&gateway->tick);
     slots_sweep(&gateway->attachments, true, free_attachment);
-    slots_sweep(&gateway->policies, true, free_gw_policy);
+    release_gw_policy(&gateway->gw_policy);
     networks_sweep(&gateway->networks, true);
     upstream_free(gateway->ctx.upstream);
     tls_contexts_close(&gateway->ctx.contexts);
@@ -65,6 +69,7 @@ static void *gateway_open(struct worker_ctx *worker)
     if (!gateway)
         return NULL;
     file_allow_many();
+    leaves_init(&gateway->gw_policy.leaves);
     gateway->ctx = (struct gateway_ctx){.worker = worker,
                                         .approved_peers.map = -1,
                                         .approved_names.map = -1,
@@ -89,18 +94,13 @@ static int set_keys(struct gw_policy *gw_policy, int fd)
 }
 
 /* The sessions point into the old policy, so they are evaluated anew before that goes. */
-static int set_policy(struct gateway *gateway, uint64_t id, const struct channel_fds *fds,
-                      struct error *error)
+static int set_policy(struct gateway *gateway, const struct channel_fds *fds, struct error *error)
 {
     CLEANUP(bytes_release) struct bytes packed = {0};
     CLEANUP(policy_release) struct policy *policy = NULL;
-    struct slot *held = slot_find_or_add(&gateway->policies, id);
-    struct gw_policy *gw_policy = held ? held->value : NULL;
+    struct gw_policy *gw_policy = &gateway->gw_policy;
+    int status = channel_unpack(fds->items[0], &packed);
 
-    if (held && !gw_policy && (gw_policy = held->value = calloc(1, sizeof(*gw_policy))))
-        leaves_init(&gw_policy->leaves);
-
-    int status = gw_policy ? channel_unpack(fds->items[0], &packed) : -ENOMEM;
     if (status == 0)
         status = policy_load_packed(&packed, &policy, error);
     if (status == 0 && fds->count > 1)
@@ -116,53 +116,38 @@ static int set_policy(struct gateway *gateway, uint64_t id, const struct channel
     credentials_keep(&gw_policy->secrets, gw_policy->policy);
     for (const struct slot *slot = NULL;
          status == 0 && old && (slot = slot_next(&gateway->attachments, slot));)
-        if (((const struct gw_attachment *)slot->value)->ctx.gw_policy == gw_policy)
-            status = gw_attachment_review(slot->value);
+        status = gw_attachment_review(slot->value);
     return status;
 }
 
-static int try_candidate(const struct gateway *gateway, uint64_t id, const struct channel_fds *fds,
+static int try_candidate(const struct gateway *gateway, const struct channel_fds *fds,
                          struct error *error)
 {
     CLEANUP(bytes_release) struct bytes packed = {0};
     CLEANUP(policy_release) struct policy *candidate = NULL;
-    const struct slot *held = slot_find(&gateway->policies, id);
     int status = channel_unpack(fds->items[0], &packed);
 
     if (status == 0)
         status = policy_load_packed(&packed, &candidate, error);
     for (const struct slot *slot = NULL;
-         status == 0 && held && (slot = slot_next(&gateway->attachments, slot));)
-        if (((const struct gw_attachment *)slot->value)->ctx.gw_policy == held->value)
-            gw_attachment_preview(slot->value, candidate);
+         status == 0 && (slot = slot_next(&gateway->attachments, slot));)
+        gw_attachment_preview(slot->value, candidate);
     return status;
-}
-
-static int set_secret(struct gateway *gateway, const struct msg_secret *msg,
-                      struct channel_fds *fds)
-{
-    const struct slot *slot = slot_find(&gateway->policies, msg->policy_id);
-
-    return slot ? credentials_set(&((struct gw_policy *)slot->value)->secrets, msg->id,
-                                  fds->count ? take_fd(&fds->items[0]) : -1, msg->is_stale)
-                : -EINVAL;
 }
 
 static int attach(struct gateway *gateway, const struct msg_attachment *msg,
                   struct channel_fds *fds)
 {
-    struct slot *gw_policy = slot_find(&gateway->policies, msg->policy_id);
     struct slot *network = slot_find(&gateway->networks, msg->network_id);
-    struct slot *slot =
-        gw_policy && network ? slot_find_or_add(&gateway->attachments, msg->cgroup_id) : NULL;
+    struct slot *slot = gateway->gw_policy.policy && network
+                            ? slot_find_or_add(&gateway->attachments, msg->cgroup_id)
+                            : NULL;
 
     if (!slot || slot->value || fds->count != (gateway->ctx.worker->is_relayed ? 0 : 1))
         return -EINVAL;
     slot->value =
         gw_attachment_new(&gateway->ctx, msg->cgroup_id, fds->count ? &fds->items[0] : &(int){-1},
-                          gw_policy->value, network->value);
-    gw_policy->users++;
-    network->users++;
+                          &gateway->gw_policy, network);
     return slot->value ? 0 : -ENOMEM;
 }
 
@@ -170,12 +155,10 @@ static int detach(struct gateway *gateway, const struct msg_attachment *msg)
 {
     struct slot *slot = slot_find(&gateway->attachments, msg->cgroup_id);
 
-    if (!slot)
-        return -EINVAL;
-    slot_remove(&gateway->attachments, slot, free_attachment);
-    slot_find(&gateway->policies, msg->policy_id)->users--;
-    slot_find(&gateway->networks, msg->network_id)->users--;
-    return 0;
+    /* While it drains, each new daemon names all that have gone. */
+    if (slot)
+        slot_remove(&gateway->attachments, slot, free_attachment);
+    return slot || gateway->ctx.is_draining ? 0 : -EINVAL;
 }
 
 static int add_listeners(struct gateway *gateway, const struct msg_listeners *msg,
@@ -205,6 +188,8 @@ static int set_up(struct gateway_ctx *ctx, const struct msg_set_up *msg, struct 
                                 &ctx->approved_names);
     ctx->approved_peers.map = take_fd(&fds->items[0]);
     ctx->approved_names.map = take_fd(&fds->items[1]);
+    if (ctx->worker->broker >= 0)
+        return broker_give_passages(ctx->worker->broker, fds->items[2]);
     ctx->passages = take_fd(&fds->items[2]);
     return 0;
 }
@@ -215,6 +200,19 @@ static struct relay *find_relay(const struct gateway *gateway)
     const struct slot *slot = slot_next(&gateway->attachments, NULL);
 
     return slot ? ((const struct gw_attachment *)slot->value)->relay : NULL;
+}
+
+static void begin_draining(struct gateway *gateway)
+{
+    gateway->ctx.is_draining = true;
+    gateway->drain_ends = clock_now() + DRAIN_LIMIT_NS;
+    for (const struct slot *slot = NULL; (slot = slot_next(&gateway->attachments, slot));)
+        gw_listeners_close(&((struct gw_attachment *)slot->value)->ctx.listeners);
+}
+
+static bool is_drained(const void *state)
+{
+    return ((const struct gateway *)state)->ctx.session_count == 0;
 }
 
 static bool can_reply(void *state, const struct worker_msg *request, struct report_reply *reply)
@@ -240,11 +238,12 @@ static int handle(void *state, const struct worker_msg *msg, struct channel_fds 
     case MSG_DRAIN:
         return 0;
     case MSG_POLICY:
-        return set_policy(gateway, msg->policy.id, fds, error);
+        return set_policy(gateway, fds, error);
     case MSG_CANDIDATE:
-        return try_candidate(gateway, msg->policy.id, fds, error);
+        return try_candidate(gateway, fds, error);
     case MSG_SECRET:
-        return set_secret(gateway, &msg->secret, fds);
+        return credentials_set(&gateway->gw_policy.secrets, msg->secret.id,
+                               fds->count ? take_fd(&fds->items[0]) : -1, msg->secret.is_stale);
     case MSG_NETWORK:
         return networks_set(&gateway->networks, ctx->worker, &msg->network, fds) ? 0 : -ENOMEM;
     case MSG_ATTACH:
@@ -255,12 +254,14 @@ static int handle(void *state, const struct worker_msg *msg, struct channel_fds 
         return add_listeners(gateway, &msg->listeners, fds);
     case MSG_UNLISTEN:
         return remove_listeners(gateway, &msg->listeners);
+    case MSG_SUCCESSORS:
+        begin_draining(gateway);
+        return 0;
     case MSG_REVIEW:
         if (find_relay(gateway))
             relay_review(find_relay(gateway), NULL);
         return 0;
     case MSG_COMMIT:
-        slots_sweep(&gateway->policies, false, free_gw_policy);
         networks_sweep(&gateway->networks, false);
         return 0;
     default:
@@ -275,6 +276,7 @@ int gateway_main(int argc, char **argv)
                                           .open = gateway_open,
                                           .handle = handle,
                                           .reply = can_reply,
+                                          .is_drained = is_drained,
                                           .close = gateway_close};
 
     return worker_run(&ops, argc, argv);

@@ -11,6 +11,7 @@
 #include "policy/model/policy.h"
 #include "proto/dns/inquiry.h"
 #include "proto/dns/resolv_conf.h"
+#include "util/clock.h"
 #include "util/log.h"
 
 #define RESOLVER_COMMAND "resolver-worker"
@@ -21,6 +22,15 @@
 
 /* The one for the relayed datapath. It keeps its user, and gets files in memory for maps. */
 #define WORKER_RELAYED "--relayed"
+
+/* A gateway may drain for so long, and of that for so long with no daemon to watch it. */
+#define DRAIN_LIMIT_NS (600 * NS_PER_SECOND)
+#define DRAIN_ALONE_NS (30 * NS_PER_SECOND)
+
+enum {
+    /* A gateway drains under the next release. Raise this with any change to this file's types. */
+    WORKER_PROTOCOL = 1
+};
 
 /* Each names its member of the union, and the descriptors that come with it. */
 enum worker_msg_kind {
@@ -43,8 +53,10 @@ enum worker_msg_kind {
     MSG_REPORTING,     /* `set_up`, of which only `report_allowed` counts */
     MSG_REVIEW,        /* the approvals are up to date, so the relay ends what may not stay */
     MSG_DRAIN,         /* its reply waits until the relay has passed on what it was sent */
-    MSG_COMMIT, /* `commit`: puts the messages so far into effect, and frees what is unused */
-    MSG_PING,   /* its reply follows every report of what happened before it */
+    MSG_SUCCESSORS,    /* a socket on which later daemons connect. The gateway begins to drain */
+    MSG_HAND_OVER, /* the daemon ends. A gateway with nothing to drain ends in place of a reply */
+    MSG_COMMIT,    /* `commit`: puts the messages so far into effect, and frees what is unused */
+    MSG_PING,      /* its reply follows every report of what happened before it */
 };
 
 enum {
@@ -61,7 +73,7 @@ struct msg_set_up {
 };
 
 struct msg_policy {
-    uint64_t id;
+    uint64_t id; /* for the resolver. A gateway has one policy */
 };
 
 struct msg_network {
@@ -71,7 +83,6 @@ struct msg_network {
 };
 
 struct msg_secret {
-    uint64_t policy_id;
     uint64_t id;
     bool is_stale;
 };

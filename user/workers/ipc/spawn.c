@@ -4,11 +4,13 @@
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "util/clock.h"
 #include "util/file.h"
+#include "workers/ipc/channel.h"
 
 enum {
     /*
@@ -17,6 +19,8 @@ enum {
      */
     MESSAGE_QUEUE_BYTES = 128 * 1024 * 1024,
     STAT_LIMIT = 4096,
+    STAT_STATE = 3, /* fields of /proc/PID/stat */
+    STAT_START_TIME = 22,
 };
 
 /* Returns the worker's end, at a number that no dup2 for the worker can overwrite. */
@@ -94,17 +98,70 @@ int worker_spawn(const char *command, const char *option, struct worker_process 
     return 0;
 }
 
+/* The text from that field on, or "". The second field is a name in brackets, with any bytes. */
+static const char *read_stat(pid_t pid, int field, struct bytes *stat)
+{
+    char path[64];
+
+    snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+
+    const char *at =
+        file_read(AT_FDCWD, path, STAT_LIMIT, stat) == 0 ? strrchr(stat->data, ')') : NULL;
+    for (int i = STAT_STATE; at && i <= field; i++)
+        at = strchr(at + 1, ' ');
+    return at ? at + 1 : "";
+}
+
+uint64_t worker_start_time(pid_t pid)
+{
+    CLEANUP(bytes_release) struct bytes stat = {0};
+
+    return strtoull(read_stat(pid, STAT_START_TIME, &stat), NULL, 10);
+}
+
+int worker_find(pid_t pid, uint64_t start_time, struct worker_process *worker)
+{
+    AUTO_CLOSE int pidfd = pidfd_open(pid, 0);
+
+    if (pidfd < 0 || start_time == 0 || worker_start_time(pid) != start_time)
+        return -ESRCH;
+    *worker = (struct worker_process){
+        .pid = pid, .messages = -1, .reports = -1, .is_adopted = true, .pidfd = take_fd(&pidfd)};
+    return 0;
+}
+
+int worker_connect(const struct sockaddr_un *address, struct worker_process *worker)
+{
+    AUTO_CLOSE int their_reports = make_pair(SOCK_STREAM | SOCK_NONBLOCK, &worker->reports);
+
+    worker->messages = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (their_reports < 0 || worker->messages < 0 || make_queue(worker->messages) < 0 ||
+        connect(worker->messages, (const struct sockaddr *)address, sizeof(*address)) < 0)
+        return last_error();
+    return channel_send(worker->messages, "", 1, &(struct channel_fds){{their_reports}, 1});
+}
+
+void worker_release(struct worker_process *worker)
+{
+    release_fd(&worker->messages);
+    release_fd(&worker->reports);
+    if (worker->is_adopted)
+        release_fd(&worker->pidfd);
+    worker->pid = 0;
+}
+
 pid_t worker_kill(struct worker_process *worker)
 {
     const pid_t pid = worker->pid;
 
     if (pid == 0)
         return 0;
-    kill(pid, SIGKILL);
-    release_fd(&worker->messages);
-    release_fd(&worker->reports);
-    worker->pid = 0;
-    return pid;
+    if (worker->is_adopted)
+        pidfd_send_signal(worker->pidfd, SIGKILL, NULL, 0);
+    else
+        kill(pid, SIGKILL);
+    worker_release(worker);
+    return worker->is_adopted ? 0 : pid;
 }
 
 bool worker_collect(pid_t pid, bool wait)
@@ -118,15 +175,9 @@ struct worker_load worker_read_load(const struct worker_process *worker)
     struct worker_load load = {0};
     struct timespec used;
     clockid_t clock;
-    char path[64];
 
     if (clock_getcpuclockid(worker->pid, &clock) == 0 && clock_gettime(clock, &used) == 0)
         load.cpu_ns = clock_nanoseconds(&used);
-
-    /* The state follows the name, which is in brackets. */
-    snprintf(path, sizeof(path), "/proc/%d/stat", worker->pid);
-    const char *name_end =
-        file_read(AT_FDCWD, path, STAT_LIMIT, &stat) == 0 ? strrchr(stat.data, ')') : NULL;
-    load.is_runnable = name_end && strncmp(name_end, ") R", strlen(") R")) == 0;
+    load.is_runnable = *read_stat(worker->pid, STAT_STATE, &stat) == 'R';
     return load;
 }

@@ -107,6 +107,28 @@ void reporter_close(struct reporter *reporter)
     bufferevent_free(reporter->stream);
 }
 
+void reporter_move(struct reporter *reporter, int fd)
+{
+    struct evbuffer *output = bufferevent_get_output(reporter->stream);
+    const size_t torn = backlog_of(reporter) % sizeof(struct worker_report);
+    AUTO_CLOSE int old = bufferevent_getfd(reporter->stream);
+
+    evbuffer_unfreeze(output, 1);
+    evbuffer_drain(output, torn);
+    evbuffer_freeze(output, 1);
+    if (torn > 0)
+        send_report(reporter, &(struct worker_report){.kind = REPORT_LOST,
+                                                      .lost = {reporter->last_cgroup_id, 1,
+                                                               VERDICT_ERROR, REASON_EVENTS_LOST}});
+    bufferevent_setfd(reporter->stream, fd);
+    bufferevent_enable(reporter->stream, EV_WRITE);
+}
+
+bool reporter_is_idle(const struct reporter *reporter)
+{
+    return backlog_of(reporter) == 0;
+}
+
 bool reporter_offer(struct reporter *reporter, uint64_t cgroup_id,
                     const struct worker_report *report)
 {
@@ -205,6 +227,7 @@ void reporter_decision(struct reporter *reporter, struct report *report,
         !has_room(reporter, report->cgroup_id, decision->verdict, decision->reason))
         return;
 
+    reporter->last_cgroup_id = report->cgroup_id;
     report->verdict = decision->verdict;
     report->reason = decision->reason;
     if (decision->range) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <event2/bufferevent.h>
+#include <event2/event.h>
 
 #include "policy/eval/decision.h"
 #include "util/table.h"
@@ -13,10 +14,15 @@ struct reporter {
     bool report_paths;
     struct table overflows; /* of slots, by attachment, since the queue was last empty */
     uint64_t log_lines_lost;
+    uint64_t last_cgroup_id; /* that a decision was about */
 };
 
 int reporter_open(struct reporter *reporter, struct event_base *loop, int fd);
 void reporter_close(struct reporter *reporter);
+
+/* Takes the socket to another engine, which gets what the last one has not read. */
+void reporter_move(struct reporter *reporter, int fd);
+bool reporter_is_idle(const struct reporter *reporter);
 
 /* Would it pass this on? That spares filling in a report. */
 bool reporter_wants(const struct reporter *reporter, const struct decision *decision);

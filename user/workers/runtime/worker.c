@@ -9,6 +9,7 @@
 #include "net/interfaces.h"
 #include "util/loop.h"
 #include "workers/ipc/spawn.h"
+#include "workers/runtime/succession.h"
 #include "workers/sandbox/broker.h"
 #include "workers/sandbox/confine.h"
 
@@ -24,16 +25,25 @@ struct worker {
     const struct worker_ops *ops;
     struct worker_ctx ctx;
     void *state;
+    struct succession succession;
     LIST_HEAD(, open_request) requests;
     int status; /* negative once it cannot go on */
     struct error error;
 };
+
+static bool is_drained(const struct worker *worker)
+{
+    return worker->succession.successors && worker->ops->is_drained(worker->state);
+}
 
 /* Returns whether it has replied. */
 static bool try_reply(struct worker *worker, const struct worker_msg *request, bool is_due)
 {
     struct report_reply reply = {.request_id = request->request_id};
 
+    if (request->kind == MSG_HAND_OVER && is_drained(worker))
+        return false;
+    worker->succession.is_let_go |= request->kind == MSG_HAND_OVER;
     if (worker->ops->reply && !worker->ops->reply(worker->state, request, &reply) && !is_due)
         return false;
     reporter_reply(&worker->ctx.reporter, &reply);
@@ -97,7 +107,10 @@ static int handle(struct worker *worker, const struct worker_msg *msg, struct ch
         ctx->reporter.report_paths = msg->set_up.report_paths;
         log_set_level(msg->set_up.log_level);
     }
-    if (status == 0 && msg->kind != MSG_PING && msg->kind != MSG_REPORTING)
+    if (msg->kind == MSG_SUCCESSORS)
+        status = succession_listen(&worker->succession, take_fd(&fds->items[0]));
+    if (status == 0 && msg->kind != MSG_PING && msg->kind != MSG_REPORTING &&
+        msg->kind != MSG_HAND_OVER)
         status = worker->ops->handle(worker->state, msg, fds, error);
     if (status == 0 && msg->request_id != 0)
         status = reply_now_or_later(worker, msg);
@@ -119,6 +132,8 @@ static void on_message(int fd, short what, void *context)
         worker->status = handle(worker, &msg, &fds, &worker->error);
         if (worker->status == 0)
             return;
+    } else if (succession_await(&worker->succession)) {
+        return;
     }
     event_base_loopbreak(worker->ctx.loop);
 }
@@ -131,23 +146,34 @@ static void on_broker(int fd, short what, void *loop)
         event_base_loopbreak(loop);
 }
 
+static enum worker_role role_of(const struct worker *worker)
+{
+    if (worker->ctx.is_relayed)
+        return ROLE_ROOTLESS;
+    return worker->ops->dials && worker->ctx.broker >= 0 ? ROLE_GATEWAY : ROLE_PARSER;
+}
+
 static int serve(struct worker *worker)
 {
     struct event_base *loop = worker->ctx.loop;
     const int broker = worker->ctx.broker;
-    CLEANUP(loop_cancel)
-    struct event *messages = loop_on_readable(loop, WORKER_MESSAGES_FD, on_message, worker);
+    struct succession *succession = &worker->succession;
     CLEANUP(loop_cancel)
     struct event *broker_gone = broker < 0 ? NULL : loop_on_readable(loop, broker, on_broker, loop);
 
-    worker->state = messages ? worker->ops->open(&worker->ctx) : NULL;
+    *succession = (struct succession){
+        .loop = loop,
+        .reporter = &worker->ctx.reporter,
+        .on_message = on_message,
+        .context = worker,
+        .messages = loop_on_readable(loop, WORKER_MESSAGES_FD, on_message, worker)};
+    worker->state = succession->messages ? worker->ops->open(&worker->ctx) : NULL;
     if (!worker->state)
         return -ENOMEM;
 
-    worker->status =
-        worker_confine(worker->ctx.is_relayed ? ROLE_ROOTLESS : ROLE_PARSER, &worker->error);
+    worker->status = worker_confine(role_of(worker), &worker->error);
     while (worker->status == 0 && event_base_loop(loop, EVLOOP_ONCE) == 0 &&
-           !event_base_got_break(loop))
+           !event_base_got_break(loop) && !(is_drained(worker) && succession_is_heard(succession)))
         close_requests(worker, false);
     close_requests(worker, true);
     worker->ops->close(worker->state);
@@ -175,6 +201,7 @@ int worker_run(const struct worker_ops *ops, int argc, char **argv)
     if (status < 0)
         reporter_failure(&worker.ctx.reporter, worker.error.text);
     log_set_sink(NULL, NULL);
+    succession_release(&worker.succession);
     reporter_close(&worker.ctx.reporter);
     return status < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

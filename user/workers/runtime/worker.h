@@ -27,6 +27,8 @@ struct worker_ops {
      * after each turn of the loop, until the request's timeout. May be NULL.
      */
     bool (*reply)(void *state, const struct worker_msg *request, struct report_reply *reply);
+    /* After MSG_SUCCESSORS: has it nothing left to drain? NULL if it is never sent that. */
+    bool (*is_drained)(const void *state);
     void (*close)(void *state);
 };
 

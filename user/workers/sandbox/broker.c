@@ -2,23 +2,33 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include "datapath/cgroup_firewall.h"
+#include "datapath/orig_dst.h"
 #include "workers/ipc/channel.h"
 
-/* It comes with one descriptor, a namespace or a cgroup. The reply is a status. */
+/* It comes with one descriptor, a namespace, a cgroup, the map or a listener. */
 struct request {
     enum {
         REQUEST_SOCKET,
         REQUEST_FIREWALL,
+        REQUEST_KEEP_PASSAGES,
+        REQUEST_PASSAGE,
     } kind;
     int family;
     int type;
     uint64_t top_id;
     uint64_t id;
     union socket_address peer;
+};
+
+struct reply {
+    int64_t status;
+    struct orig_dst orig_dst;
+    uint64_t cgroup_id;
 };
 
 static int make_socket(const struct request *request, int netns, int home, struct channel_fds *made)
@@ -58,20 +68,29 @@ static _Noreturn void serve(int channel, enum worker_role role)
     if (home < 0 || worker_confine(role, &error) < 0)
         _exit(EXIT_FAILURE);
 
-    for (;;) {
+    for (int passages = -1;;) {
         CLEANUP(channel_fds_release) struct channel_fds given = {0};
         CLEANUP(channel_fds_release) struct channel_fds made = {0};
         struct request request;
-        int status = -EBADF;
+        struct reply reply;
 
+        memset(&reply, 0, sizeof(reply));
         if (channel_receive(STDIN_FILENO, &request, sizeof(request), &given) < 0)
             _exit(EXIT_SUCCESS);
-        if (given.count == 1 && request.kind == REQUEST_SOCKET)
-            status = make_socket(&request, given.items[0], home, &made);
-        else if (given.count == 1)
-            status = cgroup_firewall_check(&(struct cgroup){given.items[0], request.top_id, ""},
-                                           request.id, own_cgroup, &request.peer);
-        if (channel_send(STDIN_FILENO, &status, sizeof(status), &made) < 0)
+        if (given.count != 1)
+            reply.status = -EBADF;
+        else if (request.kind == REQUEST_SOCKET)
+            reply.status = make_socket(&request, given.items[0], home, &made);
+        else if (request.kind == REQUEST_FIREWALL)
+            reply.status =
+                cgroup_firewall_check(&(struct cgroup){given.items[0], request.top_id, ""},
+                                      request.id, own_cgroup, &request.peer);
+        else if (request.kind == REQUEST_PASSAGE)
+            reply.status = orig_dst_take(passages, given.items[0], &request.peer, &reply.orig_dst,
+                                         &reply.cgroup_id);
+        else if (passages < 0)
+            passages = take_fd(&given.items[0]);
+        if (channel_send(STDIN_FILENO, &reply, sizeof(reply), &made) < 0)
             _exit(EXIT_FAILURE);
     }
 }
@@ -91,14 +110,14 @@ int broker_start(enum worker_role role)
     return child < 0 ? last_error() : take_fd(&ours);
 }
 
-static int ask(int broker, const struct request *request, int fd, struct channel_fds *made)
+static int ask(int broker, const struct request *request, int fd, struct reply *reply,
+               struct channel_fds *made)
 {
-    int answer = -EPROTO;
     int status = channel_send(broker, request, sizeof(*request), &(struct channel_fds){{fd}, 1});
 
     if (status == 0)
-        status = channel_receive(broker, &answer, sizeof(answer), made);
-    return status < 0 ? status : answer;
+        status = channel_receive(broker, reply, sizeof(*reply), made);
+    return status < 0 ? status : (int)reply->status;
 }
 
 int broker_socket(int broker, int netns, int family, int type)
@@ -106,7 +125,8 @@ int broker_socket(int broker, int netns, int family, int type)
     const struct request request = {.kind = REQUEST_SOCKET, .family = family, .type = type};
     struct channel_fds made = {0};
 
-    if (netns < 0 || ask(broker, &request, netns, &made) < 0 || made.count == 0) {
+    if (netns < 0 || ask(broker, &request, netns, &(struct reply){0}, &made) < 0 ||
+        made.count == 0) {
         errno = ENETUNREACH;
         return -1;
     }
@@ -120,5 +140,29 @@ int broker_check_firewall(int broker, int top, uint64_t top_id, uint64_t id,
         .kind = REQUEST_FIREWALL, .top_id = top_id, .id = id, .peer = *peer};
     CLEANUP(channel_fds_release) struct channel_fds none = {0};
 
-    return ask(broker, &request, top, &none);
+    return ask(broker, &request, top, &(struct reply){0}, &none);
+}
+
+int broker_give_passages(int broker, int map)
+{
+    CLEANUP(channel_fds_release) struct channel_fds none = {0};
+
+    return ask(broker, &(struct request){.kind = REQUEST_KEEP_PASSAGES}, map, &(struct reply){0},
+               &none);
+}
+
+int broker_take_passage(int broker, int listener, const union socket_address *client,
+                        struct orig_dst *orig_dst, uint64_t *cgroup_id)
+{
+    const struct request request = {.kind = REQUEST_PASSAGE, .peer = *client};
+    CLEANUP(channel_fds_release) struct channel_fds none = {0};
+    struct reply reply = {0};
+    const int status = ask(broker, &request, listener, &reply, &none);
+
+    if (status < 0)
+        return status;
+    *orig_dst = reply.orig_dst;
+    if (reply.cgroup_id != 0)
+        *cgroup_id = reply.cgroup_id;
+    return 0;
 }

@@ -18,20 +18,47 @@ enum {
 };
 
 static const int plain_calls[] = {
-    SCMP_SYS(accept4),        SCMP_SYS(brk),          SCMP_SYS(clock_gettime),
-    SCMP_SYS(close),          SCMP_SYS(connect),      SCMP_SYS(epoll_create1),
-    SCMP_SYS(epoll_ctl),      SCMP_SYS(epoll_pwait),  SCMP_SYS(epoll_pwait2),
-    SCMP_SYS(epoll_wait),     SCMP_SYS(exit),         SCMP_SYS(exit_group),
-    SCMP_SYS(fcntl),          SCMP_SYS(futex),        SCMP_SYS(getpid),
-    SCMP_SYS(getrandom),      SCMP_SYS(getsockname),  SCMP_SYS(getsockopt),
-    SCMP_SYS(gettid),         SCMP_SYS(gettimeofday), SCMP_SYS(madvise),
-    SCMP_SYS(mremap),         SCMP_SYS(munmap),       SCMP_SYS(read),
-    SCMP_SYS(readv),          SCMP_SYS(pread64),      SCMP_SYS(recvfrom),
-    SCMP_SYS(recvmmsg),       SCMP_SYS(recvmsg),      SCMP_SYS(restart_syscall),
-    SCMP_SYS(rt_sigprocmask), SCMP_SYS(rt_sigreturn), SCMP_SYS(sendmmsg),
-    SCMP_SYS(sendmsg),        SCMP_SYS(sendto),       SCMP_SYS(setsockopt),
-    SCMP_SYS(shutdown),       SCMP_SYS(poll),         SCMP_SYS(ppoll),
-    SCMP_SYS(uname),          SCMP_SYS(write),        SCMP_SYS(writev),
+    SCMP_SYS(accept4),
+    SCMP_SYS(brk),
+    SCMP_SYS(clock_gettime),
+    SCMP_SYS(close),
+    SCMP_SYS(connect),
+    SCMP_SYS(epoll_create1),
+    SCMP_SYS(epoll_ctl),
+    SCMP_SYS(epoll_pwait),
+    SCMP_SYS(epoll_pwait2),
+    SCMP_SYS(epoll_wait),
+    SCMP_SYS(exit),
+    SCMP_SYS(exit_group),
+    SCMP_SYS(futex),
+    SCMP_SYS(getpid),
+    SCMP_SYS(getrandom),
+    SCMP_SYS(getsockname),
+    SCMP_SYS(getsockopt),
+    SCMP_SYS(gettid),
+    SCMP_SYS(gettimeofday),
+    SCMP_SYS(madvise),
+    SCMP_SYS(mremap),
+    SCMP_SYS(munmap),
+    SCMP_SYS(read),
+    SCMP_SYS(readv),
+    SCMP_SYS(pread64),
+    SCMP_SYS(recvfrom),
+    SCMP_SYS(recvmmsg),
+    SCMP_SYS(recvmsg),
+    SCMP_SYS(restart_syscall),
+    SCMP_SYS(rt_sigprocmask),
+    SCMP_SYS(rt_sigreturn),
+    SCMP_SYS(sendmmsg),
+    SCMP_SYS(sendmsg),
+    SCMP_SYS(sendto),
+    SCMP_SYS(setsockopt),
+    SCMP_SYS(shutdown),
+    SCMP_SYS(poll),
+    SCMP_SYS(ppoll),
+    SCMP_SYS(uname),
+    SCMP_SYS(write),
+    SCMP_SYS(writev),
 };
 
 /* Calls that are allowed when the bits `mask` of one argument have this value. */
@@ -43,11 +70,12 @@ struct narrow_call {
 };
 
 static const struct narrow_call narrow_calls[] = {
-    {SCMP_SYS(bpf), 0, UINT32_MAX, BPF_MAP_DELETE_ELEM},
-    {SCMP_SYS(bpf), 0, UINT32_MAX, BPF_MAP_LOOKUP_AND_DELETE_ELEM},
-    {SCMP_SYS(bpf), 0, UINT32_MAX, BPF_MAP_LOOKUP_BATCH},
-    {SCMP_SYS(bpf), 0, UINT32_MAX, BPF_MAP_LOOKUP_ELEM},
-    {SCMP_SYS(bpf), 0, UINT32_MAX, BPF_MAP_UPDATE_ELEM},
+    /* Not F_SETOWN, by which a socket sends a signal to any process of the same user. */
+    {SCMP_SYS(fcntl), 1, UINT32_MAX, F_DUPFD_CLOEXEC},
+    {SCMP_SYS(fcntl), 1, UINT32_MAX, F_GETFD},
+    {SCMP_SYS(fcntl), 1, UINT32_MAX, F_GETFL},
+    {SCMP_SYS(fcntl), 1, UINT32_MAX, F_SETFD},
+    {SCMP_SYS(fcntl), 1, UINT32_MAX, F_SETFL},
     {SCMP_SYS(ioctl), 1, UINT32_MAX, FIONREAD},
     {SCMP_SYS(mmap), 2, PROT_EXEC, 0},
     {SCMP_SYS(mprotect), 2, PROT_EXEC, 0},
@@ -55,8 +83,22 @@ static const struct narrow_call narrow_calls[] = {
     {SCMP_SYS(socket), 0, UINT32_MAX, AF_INET6},
 };
 
+static const struct narrow_call parser_calls[] = {
+    {SCMP_SYS(bpf), 0, UINT32_MAX, BPF_MAP_DELETE_ELEM},
+    {SCMP_SYS(bpf), 0, UINT32_MAX, BPF_MAP_LOOKUP_AND_DELETE_ELEM},
+    {SCMP_SYS(bpf), 0, UINT32_MAX, BPF_MAP_LOOKUP_BATCH},
+    {SCMP_SYS(bpf), 0, UINT32_MAX, BPF_MAP_LOOKUP_ELEM},
+    {SCMP_SYS(bpf), 0, UINT32_MAX, BPF_MAP_UPDATE_ELEM},
+};
+
+static const struct narrow_call gateway_calls[] = {
+    {SCMP_SYS(bpf), 0, UINT32_MAX, BPF_MAP_LOOKUP_ELEM},
+    {SCMP_SYS(prctl), 0, UINT32_MAX, PR_SET_PDEATHSIG},
+};
+
 /* With a mask of 0, any use is allowed. */
 static const struct narrow_call dialer_calls[] = {
+    {SCMP_SYS(bpf), 0, UINT32_MAX, BPF_MAP_LOOKUP_AND_DELETE_ELEM},
     {SCMP_SYS(bpf), 0, UINT32_MAX, BPF_OBJ_GET_INFO_BY_FD},
     {SCMP_SYS(bpf), 0, UINT32_MAX, BPF_PROG_GET_FD_BY_ID},
     {SCMP_SYS(bpf), 0, UINT32_MAX, BPF_PROG_QUERY},
@@ -84,8 +126,11 @@ static int filter_calls(enum worker_role role)
     for (size_t i = 0; status == 0 && i < COUNT_OF(plain_calls); i++)
         status = seccomp_rule_add(filter, SCMP_ACT_ALLOW, plain_calls[i], 0);
     for (size_t i = 0; status == 0 && i < COUNT_OF(narrow_calls); i++)
-        if (!(with_setns || role == ROLE_ROOTLESS) || narrow_calls[i].call != SCMP_SYS(bpf))
-            status = allow(filter, &narrow_calls[i]);
+        status = allow(filter, &narrow_calls[i]);
+    for (size_t i = 0; status == 0 && role == ROLE_PARSER && i < COUNT_OF(parser_calls); i++)
+        status = allow(filter, &parser_calls[i]);
+    for (size_t i = 0; status == 0 && role == ROLE_GATEWAY && i < COUNT_OF(gateway_calls); i++)
+        status = allow(filter, &gateway_calls[i]);
     for (size_t i = 0; status == 0 && role == ROLE_DIALER && i < COUNT_OF(dialer_calls); i++)
         status = allow(filter, &dialer_calls[i]);
     if (status == 0 && role == ROLE_ROOTLESS)
@@ -105,6 +150,7 @@ static int become_nobody(enum worker_role role, struct error *error)
 {
     static const char *const capabilities[] = {
         [ROLE_PARSER] = "=",
+        [ROLE_GATEWAY] = "=",
         [ROLE_RELAY] = "=",
         [ROLE_NAMESPACES] = "cap_sys_admin=ep",
         [ROLE_DIALER] = "cap_sys_admin,cap_net_admin=ep",

@@ -10,6 +10,7 @@
 #define HTTP_TRIAL_PAUSE_NS     NS_PER_SECOND        /* the same on port 80 */
 #define READER_TIMEOUT_NS       (120 * NS_PER_SECOND)
 #define IDLE_TIMEOUT_NS         (300 * NS_PER_SECOND)
+#define DRAIN_IDLE_NS           NS_PER_SECOND          /* the same while the gateway drains */
 #define SILENCE_TIMEOUT_NS      (3600 * NS_PER_SECOND) /* before a response */
 #define ORIGIN_IDLE_TIMEOUT_NS  (60 * NS_PER_SECOND)
 #define SURPLUS_IDLE_TIMEOUT_NS (5 * NS_PER_SECOND) /* the same, beyond ORIGINS_KEPT */

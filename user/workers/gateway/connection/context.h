@@ -12,13 +12,15 @@ struct gateway_ctx {
     struct worker_ctx *worker;
     struct approvals approved_peers; /* to read */
     struct approvals approved_names; /* likewise */
-    int passages;
-    struct relay_memory memory; /* in place of those three maps, if it is relayed */
-    int pipe[2];                /* which the relay splices through */
+    int passages;                    /* -1 if the broker holds it */
+    struct relay_memory memory;      /* in place of those three maps, if it is relayed */
+    int pipe[2];                     /* which the relay splices through */
     struct tls_contexts contexts;
     struct upstream *upstream;
     char proxy_credentials[2 * NAME_SIZE]; /* as Basic authentication spells them */
     uint64_t last_connection_id;
+    size_t session_count;
+    bool is_draining; /* its daemon has ended, so each session ends when it is between requests */
 
     /* Searching responses is slow, so all sessions share TURN_NS for it in a turn of the loop. */
     uint64_t turn_spent;

@@ -127,6 +127,19 @@ bool h2_takes_request(const struct h2 *h2, size_t open_streams)
            nghttp2_session_check_request_allowed(h2->peer);
 }
 
+bool h2_go_away(struct h2 *h2)
+{
+    if (h2->goaways == 2)
+        return false;
+    if (h2->goaways++ == 0)
+        nghttp2_submit_shutdown_notice(h2->peer);
+    else
+        nghttp2_submit_goaway(h2->peer, NGHTTP2_FLAG_NONE,
+                              nghttp2_session_get_last_proc_stream_id(h2->peer), NGHTTP2_NO_ERROR,
+                              NULL, 0);
+    return true;
+}
+
 void h2_end_for_flooding(struct h2 *h2)
 {
     nghttp2_session_terminate_session(h2->peer, NGHTTP2_ENHANCE_YOUR_CALM);

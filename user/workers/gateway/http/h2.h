@@ -21,6 +21,12 @@ bool h2_move_bodies(struct h2 *h2, struct h2_stream *stream);
 /* Resets the stream if it is open, and never touches it or its messages again. */
 void h2_cancel(struct h2 *h2, struct h2_stream *stream);
 
+/*
+ * The first call warns the client, and the second takes no more requests (RFC 9113, 6.8). Returns
+ * false once both are done.
+ */
+bool h2_go_away(struct h2 *h2);
+
 void h2_end_for_flooding(struct h2 *h2);
 
 /* Has the connection nothing more to do? */

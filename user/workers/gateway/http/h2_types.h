@@ -20,6 +20,7 @@ struct h2 {
     struct stream *stream;
     uint32_t growth;    /* of its streams' windows */
     int32_t last_taken; /* the last stream that a peer which is going away will serve, or 0 */
+    uint8_t goaways;    /* that h2_go_away has sent */
     bool is_server;
     bool has_failed;
 };

@@ -11,6 +11,7 @@
 #include "workers/gateway/client/protocol_sniff.h"
 #include "workers/gateway/connection/admission.h"
 #include "workers/gateway/connection/report.h"
+#include "workers/gateway/http/h2.h"
 #include "workers/gateway/session/timeouts.h"
 #include "workers/gateway/session/trial.h"
 #include "workers/gateway/session/tunnel.h"
@@ -95,6 +96,7 @@ static void session_free(struct session *session, bool abort)
     drop_upstream(session);
     client_release(&session->client, abort);
     attachment->session_count--;
+    attachment->gateway->session_count--;
     attachment->buffered -= session->buffered;
     LIST_REMOVE(session, link);
     free(session);
@@ -271,6 +273,7 @@ void session_start(struct session_list *list, struct attachment_ctx *attachment,
     TAILQ_INIT(&client->exchanges);
     client_enter(client, is_proxy ? PHASE_FORWARD_PROXY : PHASE_SNIFF);
     LIST_INSERT_HEAD(list, session, link);
+    attachment->gateway->session_count++;
     if (++attachment->session_count > MAX_SESSIONS)
         session_fail(session, decision_deny(REASON_QUOTA_EXCEEDED));
     else if (!client->connection.stream)
@@ -289,6 +292,13 @@ static bool end_late_exchanges(struct client *client)
     return has_ended;
 }
 
+/* Returns whether there is something to send. HTTP/1.1 says it with its next response. */
+static bool say_goodbye(struct client *client)
+{
+    return client->connection.attachment->gateway->is_draining && client->phase == PHASE_HTTP &&
+           client->connection.is_http2 && h2_go_away(&client->h2);
+}
+
 static void session_tick(struct session *session, uint64_t now)
 {
     struct client *client = &session->client;
@@ -299,8 +309,9 @@ static void session_tick(struct session *session, uint64_t now)
     } else if (timeouts_is_idle(client, session->last_moved)) {
         client_enter(client, client_is_between_requests(client) ? PHASE_CLOSING : PHASE_OVER);
         session_run(session);
-    } else if (stream_tick(client->connection.stream) || end_late_exchanges(client) ||
-               origin_pool_tick(&session->pool) || client->held_until) {
+    } else if (say_goodbye(client) || stream_tick(client->connection.stream) ||
+               end_late_exchanges(client) || origin_pool_tick(&session->pool) ||
+               client->held_until) {
         session_run(session);
     }
 }
@@ -380,5 +391,13 @@ void sessions_abort(struct session_list *list)
     for (struct session *at = LIST_FIRST(list), *next; at; at = next) {
         next = LIST_NEXT(at, link);
         session_free(at, true);
+    }
+}
+
+void sessions_fail(struct session_list *list, struct decision failure)
+{
+    for (struct session *at = LIST_FIRST(list), *next; at; at = next) {
+        next = LIST_NEXT(at, link);
+        session_fail(at, failure);
     }
 }

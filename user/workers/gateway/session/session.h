@@ -22,10 +22,10 @@ void sessions_tick(struct session_list *list, uint64_t now);
 /* After a reload, while the old policy is still there: ends what the new one does not allow. */
 void sessions_review(struct session_list *list);
 
-/* Ends each with a reset. */
-
 /* Reports what sessions_review() would end under the policy of `attachment`, and changes nothing.
  */
 void sessions_preview(const struct session_list *list, struct attachment_ctx *attachment);
 
+/* Each ends all with a reset, and the second reports why. */
 void sessions_abort(struct session_list *list);
+void sessions_fail(struct session_list *list, struct decision failure);

@@ -28,12 +28,9 @@ static void set_listening(struct gw_listener_set *set, bool is_listening)
     }
 }
 
-static void on_readable(int listener, short what, void *context)
+static void accept_some(struct gw_listener_set *set, int listener, int limit)
 {
-    struct gw_listener_set *set = context;
-
-    (void)what;
-    for (int i = 0; i < ACCEPT_BATCH; i++) {
+    for (int i = 0; i < limit; i++) {
         struct accepted accepted = {.listener = listener, .listener_set = set->id};
 
         accepted.fd = accept4(listener, &accepted.client.any, &(socklen_t){sizeof(accepted.client)},
@@ -44,6 +41,12 @@ static void on_readable(int listener, short what, void *context)
             return;
         set->on_accept(set->context, &accepted);
     }
+}
+
+static void on_readable(int listener, short what, void *set)
+{
+    (void)what;
+    accept_some(set, listener, ACCEPT_BATCH);
 }
 
 int gw_listeners_add(struct gw_listeners *listeners, uint64_t id, struct channel_fds *sockets,
@@ -94,6 +97,22 @@ void gw_listeners_clear(struct gw_listeners *listeners)
 {
     while (!LIST_EMPTY(&listeners->sets))
         gw_listeners_remove(listeners, LIST_FIRST(&listeners->sets)->id);
+}
+
+void gw_listeners_close(struct gw_listeners *listeners)
+{
+    struct gw_listener_set *set;
+
+    LIST_FOREACH(set, &listeners->sets, link) {
+        for (size_t i = 0; i < set->sockets.count; i++) {
+            accept_some(set, set->sockets.items[i], SOMAXCONN);
+            /* The engine holds it too, and it must take no connection that nobody will accept. */
+            shutdown(set->sockets.items[i], SHUT_RD);
+        }
+        for (size_t i = 0; i < set->sockets.count; i++)
+            loop_cancel(&set->events[i]);
+        channel_fds_release(&set->sockets);
+    }
 }
 
 void gw_listeners_resume(struct gw_listeners *listeners)

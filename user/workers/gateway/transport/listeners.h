@@ -29,6 +29,9 @@ int gw_listeners_add(struct gw_listeners *listeners, uint64_t id, struct channel
 void gw_listeners_remove(struct gw_listeners *listeners, uint64_t id);
 void gw_listeners_clear(struct gw_listeners *listeners);
 
+/* Accepts the connections that wait, and no more after them. The namespaces stay. */
+void gw_listeners_close(struct gw_listeners *listeners);
+
 /* A set on which accept() has failed rests until this is called, or the loop would spin. */
 void gw_listeners_resume(struct gw_listeners *listeners);
 
