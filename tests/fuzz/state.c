@@ -6,7 +6,7 @@
 #include "daemon/store.h"
 #include "engine/identity/records.h"
 #include "fuzz/support/files.h"
-#include "pki/keyring.h"
+#include "pki/intermediate.h"
 #include "util/text.h"
 
 int any_cgroup(const char *path, struct cgroup *cgroup, struct error *error)
@@ -164,11 +164,27 @@ static void fuzz_certificate(struct input input)
     BIO_free(out);
 }
 
+/* A policy's `ca`, with its certificates and its key in one file. */
+static void fuzz_intermediate(struct input input)
+{
+    static const struct endpoint inspected = {
+        .host = {.kind = PATTERN_WILDCARD, .text = "*.a.example"}, .is_certified = true};
+    static const struct policy policy = {
+        .endpoints = &inspected, .endpoint_count = 1, .ca = {.cert = "/ca.pem", .key = "/ca.pem"}};
+    CLEANUP(bytes_release) struct bytes text = input_bytes(input);
+    CLEANUP(bytes_release) struct bytes packed = {0};
+    CLEANUP(keyring_release) struct keyring keyring = {0};
+    CLEANUP(keyring_release) struct keyring copy = {0};
+
+    if (intermediate_parse(&policy, &text, &text, &keyring, &(struct error){""}) == 0)
+        REQUIRE(keyring_pack(&keyring, true, &packed) == 0 && keyring_unpack(&packed, &copy) == 0);
+}
+
 void fuzz_one(struct input input)
 {
     static void (*const readers[])(struct input) = {
-        fuzz_trust_file, fuzz_trust_records, fuzz_policies,   fuzz_maps,
-        fuzz_attachment, fuzz_keyring,       fuzz_certificate};
+        fuzz_trust_file, fuzz_trust_records, fuzz_policies,    fuzz_maps,
+        fuzz_attachment, fuzz_keyring,       fuzz_certificate, fuzz_intermediate};
     const size_t choice = input_choice(&input, COUNT_OF(readers));
 
     readers[choice](input);

@@ -61,6 +61,8 @@ int authority_rotate(const struct instance *instance, struct control_call *call,
         return error_set(error, -EINVAL, "a run's CA ends with the run");
 
     const bool is_known = instance_find_consumer(instance, name, &found, error) == 0;
+    if (is_known && instance_check_held_back(instance, found, error) < 0)
+        return -EINVAL;
     if (!rotation.adds && (!is_known || !found->policy->has_ca || found->policy->ca.cert))
         return keyrings_forget(keyrings, name, error);
     if (!is_known || !found->policy->has_ca)
