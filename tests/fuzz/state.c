@@ -35,7 +35,11 @@ static void check_put(struct records *records)
 
     records_find(records, "a", "/bin/a", &found);
 
-    const int status = records_put(records, "a", "/bin/\xff", &record);
+    int status = records_put(records, "a", "/bin/\xff", &record);
+    while (!records_are_idle(records)) {
+        records_begin_write(records);
+        status = records_end_write(records);
+    }
     records_open(&next, scratch_directory());
     REQUIRE(records->consumers || (status < 0 && !next.consumers));
     REQUIRE(status < 0 || (records_find(&next, "a", "/bin/\xff", &found) && found.in_own_root));

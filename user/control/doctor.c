@@ -178,5 +178,9 @@ void doctor_answer(const struct instance *instance, struct control_call *call)
         engine_report_gaps(
             instance->engine, 0,
             &(struct warning_sink){say, &(struct finding){call, "warning", "coverage"}});
+    if (!instance->is_run)
+        engine_report_strays(
+            instance->engine,
+            &(struct warning_sink){say, &(struct finding){call, "error", "record"}});
     say_denials(instance->journal, call);
 }

@@ -96,5 +96,6 @@ int takeover_adopt(struct daemon *daemon, const json_t *records, struct error *e
                  "detached");
         }
     }
+    engine_report_strays(daemon->engine, daemon->options.warnings);
     return engine_finish_adoption(daemon->engine, error);
 }

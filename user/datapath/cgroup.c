@@ -106,6 +106,12 @@ int cgroup_open(const char *path, struct cgroup *cgroup, struct error *error)
     return 0;
 }
 
+const char *cgroup_root(void)
+{
+    return access("/sys/fs/cgroup/cgroup.controllers", F_OK) == 0 ? "/sys/fs/cgroup"
+                                                                  : "/sys/fs/cgroup/unified";
+}
+
 void cgroup_close(struct cgroup *cgroup)
 {
     release_fd(&cgroup->fd);

@@ -16,6 +16,9 @@ struct cgroup {
 
 #define CGROUP_NONE ((struct cgroup){.fd = -1})
 
+/* Where systemd and the container engines have them mounted. */
+const char *cgroup_root(void);
+
 /* The directory of a process's cgroup. A `pid` of 0 is the caller. */
 int cgroup_path_of(pid_t pid, char path[PATH_MAX], struct error *error);
 

@@ -5,6 +5,7 @@
 #include "engine/datapaths/datapaths.h"
 #include "engine/events/hook_events.h"
 #include "engine/events/worker_events.h"
+#include "engine/executables/examiner.h"
 #include "engine/netns/scan.h"
 #include "engine/operations/attach.h"
 #include "engine/operations/attachments.h"
@@ -220,6 +221,7 @@ void engine_close(struct engine *engine)
     keyrings_release(&engine->keyrings);
     vault_release(&engine->vault);
     engine->ops->close(engine);
+    loop_cancel(&engine->binaries.recorded);
     records_release(&engine->binaries.records);
     scan_close(engine);
     for (struct attachment *at = engine_next(engine, NULL), *next; at; at = next) {
@@ -335,18 +337,42 @@ int engine_trust(struct engine *engine, const struct acceptance *acceptance,
     struct records *records = &engine->binaries.records;
     const int status = verdict_accept(acceptance, policy, records, accepted);
 
+    examiner_write_records(engine);
     return status < 0 ? error_set(error, status, "%s", records->problem.text) : status;
 }
 
+struct trust_review {
+    struct operation operation;
+    uint64_t failures; /* of the records, as it began */
+};
+
 static void review_binaries(struct operation *operation)
 {
+    const struct records *records = &operation->engine->binaries.records;
+
+    if (records->failures != OWNER_OF(operation, struct trust_review, operation)->failures)
+        operation_fail(operation, -EIO, &records->problem);
     operation_review_binaries(operation, NULL);
+}
+
+static bool records_are_written(const struct operation *operation)
+{
+    return records_are_idle(&operation->engine->binaries.records);
+}
+
+static void await_records(struct operation *operation)
+{
+    operation_await(operation, records_are_written, 0, review_binaries);
 }
 
 int engine_review_binaries(struct engine *engine, struct completion done, struct error *error)
 {
-    return operation_new(engine, sizeof(struct operation), review_binaries, done, error) ? 0
-                                                                                         : -ENOMEM;
+    struct trust_review *review =
+        operation_new(engine, sizeof(*review), await_records, done, error);
+
+    if (review)
+        review->failures = engine->binaries.records.failures;
+    return review ? 0 : -ENOMEM;
 }
 
 void engine_disown(struct engine *engine, const void *context)

@@ -118,3 +118,6 @@ void engine_report_gaps(const struct engine *engine, uint64_t cgroup_id,
 /* The executable of that pid, or whose query came from that port, if it can still be found. */
 void engine_name_caller(const struct engine *engine, uint64_t cgroup_id, pid_t pid,
                         uint16_t client_port, char *out, size_t size);
+
+/* Tells of each cgroup that has our hooks and no attachment, since its record is lost. */
+void engine_report_strays(const struct engine *engine, const struct warning_sink *sink);

@@ -3,6 +3,7 @@
 #include "engine/engine.h"
 #include "engine/executables/callers.h"
 #include "engine/netns/links.h"
+#include "engine/operations/strays.h"
 #include "engine/workers/gateways.h"
 
 struct engine_status engine_status(const struct engine *engine)
@@ -100,4 +101,9 @@ void engine_name_caller(const struct engine *engine, uint64_t cgroup_id, pid_t p
 
     if (attachment && !attachment->relay && (pid != 0 || client_port != 0))
         caller_name(attachment, pid, client_port, out, size);
+}
+
+void engine_report_strays(const struct engine *engine, const struct warning_sink *sink)
+{
+    strays_report(engine, sink);
 }

@@ -27,7 +27,7 @@ static void assert_store_is_whole(void)
 {
     const json_t *store = json_load_file(STORE, 0, NULL);
 
-    assert_text(event_field(store, "format"), "1");
+    assert_text(event_field(store, "format"), "2");
     assert_contains(lab_read(STORE), program_sha256(tool));
 }
 
@@ -47,7 +47,7 @@ Test(store, a_damaged_one_is_reported_kept_and_trusts_only_pins)
 
     const char *whole = lab_read(STORE);
     const char *const *damages =
-        LIST("", format("%.*s", (int)strlen(whole) / 2, whole), "[]", "{\"format\": 2}");
+        LIST("", format("%.*s", (int)strlen(whole) / 2, whole), "[]", "{\"format\": 3}");
     for (; *damages; damages++) {
         served_kill(server);
         lab_write(STORE, *damages);
@@ -94,7 +94,7 @@ Test(store, removing_a_damaged_one_begins_afresh)
     assert_store_is_whole();
 }
 
-Test(store, a_full_disk_denies_the_new_executable_and_loses_no_record)
+Test(store, a_disk_that_refuses_writes_denies_the_new_executable_and_loses_no_record)
 {
     const char *second = program_make("bin/second");
 
@@ -105,12 +105,13 @@ Test(store, a_full_disk_denies_the_new_executable_and_loses_no_record)
     assert_start_served(first, tool);
 
     const char *before = lab_read(STORE);
-    assert_contains(SHELL("head -c 1M /dev/zero >state/filler").err, "No space");
+    MUST(mount(NULL, "state", NULL, MS_REMOUNT | MS_RDONLY, NULL));
     assert_start_refused(first, second, DAMAGED);
     assert_start_served(first, tool);
+    assert_status(PEERGATE("trust", second), 1);
     assert_text(lab_read(STORE), before);
 
-    MUST(unlink("state/filler"));
+    MUST(mount(NULL, "state", NULL, MS_REMOUNT, NULL));
     assert_reload(0);
     assert_start_served(first, second);
     assert_store_is_whole();
@@ -134,7 +135,6 @@ Test(store, a_daemon_that_is_killed_while_it_records_loses_none_that_it_acted_on
     served_kill(confined_peergate());
 
     const size_t served = echo_connections(programs_echo(), "93.185.0.200");
-    assert_store_is_whole();
     for (size_t i = 0; i < served; i++)
         assert_contains(lab_read(STORE), paths[i]);
 

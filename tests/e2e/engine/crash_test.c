@@ -180,6 +180,21 @@ Test(crash, a_damaged_record_is_reported_and_leaves_its_cgroup_closed)
     assert_served();
 }
 
+Test(crash, a_lost_record_is_reported_until_its_cgroup_is_attached_again)
+{
+    const char *report = format("%s has hooks, but its record is lost", served_cgroup("a"));
+
+    served_kill(server);
+    assert_status(SHELL("rm state/*/attachment-*"), 0);
+    assert_contains(process_errors(served_start(NULL)), report);
+    assert_contains(PEERGATE("doctor").out, report);
+    assert_answer(workload, "EPERM", "tcp %s %d", OTHER_V4, ECHO_PORT);
+
+    assert_status(PEERGATE("attach", "app", "--cgroup", served_cgroup("a")), 0);
+    assert_lacks(PEERGATE("doctor").out, report);
+    assert_answer(workload, WEB_V4, "resolve %s 4", WEB_NAME);
+}
+
 Test(crash, a_cgroup_removed_while_no_daemon_ran_is_forgotten)
 {
     served_kill(server);

@@ -31,6 +31,8 @@ struct examiner_job {
 struct examiner {
     struct table jobs;
     TAILQ_HEAD(, examiner_job) waiting;
+    TAILQ_HEAD(job_list, examiner_job)
+    recording; /* examined, and their records are being written */
     int done[2];
     struct event *event;
     int inotify;
@@ -169,22 +171,78 @@ static void write_verdict(struct attachment *attachment, const struct scoped_key
     }
 }
 
+/* Takes the job. */
 static void conclude(struct engine *engine, struct examiner_job *job)
 {
+    struct examiner *examiner = engine->binaries.examiner;
     struct attachment *attachment = engine_find(engine, job->key.cgroup_id);
+    const bool is_current = attachment &&
+                            job->binaries_hash == attachment->consumer->policy->binaries_hash &&
+                            (job->examination.watch <= 0 || job->writes == examiner->writes);
+    struct executable_verdict verdict = {0};
 
-    table_remove(&engine->binaries.examiner->jobs, &job->node);
-    if (!attachment)
-        return;
-    attachment->examinations -= attachment->examinations > 0; /* it may have been attached anew */
-    if (job->binaries_hash != attachment->consumer->policy->binaries_hash ||
-        (job->examination.watch > 0 && job->writes != engine->binaries.examiner->writes)) {
-        examiner_ask(attachment, job->key.id, true);
+    if (is_current)
+        verdict = verdict_on(&job->examination, attachment->consumer->policy,
+                             attachment->config.began, &engine->binaries.records);
+    if (is_current && verdict.binaries_hash == 0) {
+        TAILQ_INSERT_TAIL(&examiner->recording, job, link);
         return;
     }
-    write_verdict(attachment, &job->key, job->examination.executable,
-                  verdict_on(&job->examination, attachment->consumer->policy,
-                             attachment->config.began, &engine->binaries.records));
+
+    table_remove(&examiner->jobs, &job->node);
+    if (attachment) /* it may have been attached anew */
+        attachment->examinations -= attachment->examinations > 0;
+    if (is_current)
+        write_verdict(attachment, &job->key, job->examination.executable, verdict);
+    else if (attachment)
+        examiner_ask(attachment, job->key.id, true);
+    job_free(job);
+}
+
+static void go_on(struct engine *engine)
+{
+    examiner_write_records(engine);
+    if (engine->binaries.examiner) {
+        start_waiting(engine);
+        engine->binaries.examiner->on_verdicts(engine);
+    }
+    engine_wake(engine);
+}
+
+static void on_recorded(int fd, short what, void *context)
+{
+    struct engine *engine = context;
+    struct examiner *examiner = engine->binaries.examiner;
+    struct records *records = &engine->binaries.records;
+    struct job_list jobs = TAILQ_HEAD_INITIALIZER(jobs);
+
+    (void)fd, (void)what;
+    loop_cancel(&engine->binaries.recorded);
+    records->is_failing = records_end_write(records) < 0;
+    if (examiner)
+        TAILQ_CONCAT(&jobs, &examiner->recording, link);
+    for (struct examiner_job *job = TAILQ_FIRST(&jobs), *next; job; job = next) {
+        next = TAILQ_NEXT(job, link);
+        conclude(engine, job);
+    }
+    records->is_failing = false;
+    go_on(engine);
+}
+
+void examiner_write_records(struct engine *engine)
+{
+    if (!engine->binaries.records.queued || engine->binaries.recorded)
+        return;
+
+    /* The event comes first, since a write that nobody ends would hold up all later ones. */
+    engine->binaries.recorded = event_new(engine->loop, -1, 0, on_recorded, engine);
+    if (!engine->binaries.recorded)
+        return;
+
+    const int done = records_begin_write(&engine->binaries.records);
+    event_assign(engine->binaries.recorded, engine->loop, done, EV_READ, on_recorded, engine);
+    if (done < 0 || event_add(engine->binaries.recorded, NULL) < 0)
+        event_active(engine->binaries.recorded, EV_READ, 0);
 }
 
 static struct examiner_job *next_done(const struct examiner *examiner)
@@ -199,11 +257,9 @@ static void on_done(int fd, short what, void *context)
     struct engine *engine = context;
 
     (void)fd, (void)what;
-    for (struct examiner_job *job; (job = next_done(engine->binaries.examiner)); job_free(job))
+    for (struct examiner_job *job; (job = next_done(engine->binaries.examiner));)
         conclude(engine, job);
-    start_waiting(engine);
-    engine->binaries.examiner->on_verdicts(engine);
-    engine_wake(engine);
+    go_on(engine);
 }
 
 struct invalidation {
@@ -255,6 +311,7 @@ int examiner_open(struct engine *engine, void (*on_verdicts)(struct engine *engi
         return -ENOMEM;
     *examiner = (struct examiner){.done = {-1, -1}, .on_verdicts = on_verdicts};
     TAILQ_INIT(&examiner->waiting);
+    TAILQ_INIT(&examiner->recording);
     examiner->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     if (examiner->inotify < 0 ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, examiner->done) < 0)
@@ -276,6 +333,7 @@ void examiner_close(struct engine *engine)
     shutdown(examiner->done[0], SHUT_RD);
     for (struct examiner_job *job; (job = next_done(examiner));)
         job_free(job);
+    TAILQ_CONCAT(&examiner->waiting, &examiner->recording, link);
     for (struct examiner_job *job = TAILQ_FIRST(&examiner->waiting), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
         job_free(job);

@@ -14,3 +14,6 @@ void examiner_ask(struct attachment *attachment, uint64_t executable, bool again
 
 /* Is none under way? The engine is woken whenever one ends. */
 bool examiner_is_idle(const struct engine *engine);
+
+/* Has the queued trust records written. The engine is woken after each write. */
+void examiner_write_records(struct engine *engine);

@@ -2,7 +2,10 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/eventfd.h>
 
 #include "proto/json/value.h"
 #include "util/text.h"
@@ -10,6 +13,18 @@
 enum {
     FILE_LIMIT = 256 << 20,
     KEY_SIZE = 4 * PATH_MAX,
+    REPLACED_LIMIT = 1024, /* beyond which the file is written anew */
+};
+
+/* Its thread uses all but `records`. */
+struct record_batch {
+    json_t *records;
+    const char *directory;
+    struct record_write write;
+    pthread_t thread;
+    bool has_thread;
+    int done;
+    int status;
 };
 
 /* Paths are bytes, and JSON is text. */
@@ -49,33 +64,6 @@ static int set_in(json_t *consumers, const char *consumer, const char *path,
                : 0;
 }
 
-/* Damage that leaves valid JSON would otherwise make a path look as if it had never been used. */
-static const char *checksum(const json_t *consumers, char hex[DIGEST_TEXT_SIZE])
-{
-    AUTO_FREE char *text = json_dumps(consumers, JSON_COMPACT | JSON_SORT_KEYS);
-    struct digest digest;
-
-    return text && digest_bytes(text, strlen(text), &digest) == 0 ? digest_format(&digest, hex)
-                                                                  : NULL;
-}
-
-/* Returns what is wrong with it, or NULL. */
-static const char *take_file(struct records *records, const struct bytes *content)
-{
-    json_auto_t *file = json_loadb(content->data, content->size, JSON_REJECT_DUPLICATES, NULL);
-    json_t *consumers = json_object_get(file, "consumers");
-    const json_int_t format = json_integer_value(json_object_get(file, "format"));
-    char hex[DIGEST_TEXT_SIZE];
-
-    if (format > RECORDS_FORMAT)
-        return "it has the format of a later release";
-    if (format != RECORDS_FORMAT || !json_is_object(consumers) || !checksum(consumers, hex) ||
-        strcmp(hex, json_member(file, "checksum")) != 0)
-        return "it is damaged";
-    records->consumers = json_incref(consumers);
-    return NULL;
-}
-
 void records_open(struct records *records, const char *directory)
 {
     CLEANUP(bytes_release) struct bytes content = {0};
@@ -88,7 +76,9 @@ void records_open(struct records *records, const char *directory)
         return;
     }
 
-    const char *fault = status < 0 ? strerror(-status) : take_file(records, &content);
+    const char *fault = status < 0
+                            ? strerror(-status)
+                            : record_file_parse(&content, &records->consumers, &records->mark);
     if (fault)
         error_set(&records->problem, 0,
                   "cannot use the trust records in %s: %s; binaries without a sha256 are denied "
@@ -98,6 +88,9 @@ void records_open(struct records *records, const char *directory)
 
 void records_release(struct records *records)
 {
+    if (records->batch)
+        records_end_write(records);
+    json_decref(take_pointer(&records->queued));
     json_decref(take_pointer(&records->consumers));
     json_decref(take_pointer(&records->refusals));
 }
@@ -106,19 +99,6 @@ bool records_find(const struct records *records, const char *consumer, const cha
                   struct record *record)
 {
     return find_in(records->consumers, consumer, path, record);
-}
-
-static int save(const char *path, json_t *consumers)
-{
-    char hex[DIGEST_TEXT_SIZE];
-    json_auto_t *file = json_pack("{si ss sO}", "format", RECORDS_FORMAT, "checksum",
-                                  checksum(consumers, hex), "consumers", consumers);
-    AUTO_FREE char *text = file ? json_dumps(file, JSON_INDENT(1)) : NULL;
-    AUTO_CLOSE int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-    if (directory < 0)
-        return last_error();
-    return text ? file_replace(directory, RECORDS_FILE, text, strlen(text)) : -ENOMEM;
 }
 
 int records_put(struct records *records, const char *consumer, const char *path,
@@ -135,20 +115,116 @@ int records_put(struct records *records, const char *consumer, const char *path,
     if (!had_one && record->was_new && json_object_size(paths) >= RECORDS_NEW_FILE_LIMIT)
         return 0;
 
-    int status = set_in(records->consumers, consumer, path, record);
-    if (status == 0 && records->directory)
-        status = save(records->directory, records->consumers);
+    if (!records->directory)
+        return set_in(records->consumers, consumer, path, record);
+    if (records->is_failing)
+        return -EIO;
+    if (!records->queued)
+        records->queued = json_object();
+    records->replaced += had_one;
+    return set_in(records->queued, consumer, path, record) < 0 ? -ENOMEM : RECORD_PENDING;
+}
+
+bool records_is_pending(const struct records *records, const char *consumer, const char *path)
+{
+    struct record record;
+
+    return find_in(records->queued, consumer, path, &record) ||
+           (records->batch && find_in(records->batch->records, consumer, path, &record));
+}
+
+bool records_are_idle(const struct records *records)
+{
+    return !records->queued && !records->batch;
+}
+
+static void *write_batch(void *context)
+{
+    struct record_batch *batch = context;
+
+    batch->status = record_file_write(batch->directory, &batch->write);
+    eventfd_write(batch->done, 1);
+    return NULL;
+}
+
+static int start_batch(const struct records *records, struct record_batch *batch)
+{
+    json_auto_t *lines = json_object();
+    sigset_t all;
+    sigset_t old;
+
+    if (batch->done < 0)
+        return last_error();
+    if (records->replaced < REPLACED_LIMIT)
+        batch->write.from = records->mark;
+    if ((batch->write.from.size == 0 && record_file_merge(lines, records->consumers) < 0) ||
+        record_file_merge(lines, batch->records) < 0 ||
+        record_file_prepare(&batch->write, lines) < 0)
+        return -ENOMEM;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    const int code = pthread_create(&batch->thread, NULL, write_batch, batch);
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    batch->has_thread = code == 0;
+    return -code;
+}
+
+int records_begin_write(struct records *records)
+{
+    struct record_batch *batch = records->batch = malloc(sizeof(*batch));
+
+    if (!batch) {
+        json_decref(take_pointer(&records->queued));
+        return -1;
+    }
+    *batch = (struct record_batch){.records = take_pointer(&records->queued),
+                                   .directory = records->directory,
+                                   .done = eventfd(0, EFD_CLOEXEC)};
+
+    const int status = start_batch(records, batch);
+    if (status < 0)
+        batch->status = status;
+    return status < 0 ? -1 : batch->done;
+}
+
+static int take_batch(struct records *records, struct record_batch *batch)
+{
+    json_auto_t *written = batch->records;
+
+    if (batch->has_thread)
+        pthread_join(batch->thread, NULL);
+    release_fd(&batch->done);
+    bytes_release(&batch->write.lines);
+
+    /* The file was removed or replaced under us. The next write puts all that we know back. */
+    if (batch->status == -ESTALE && batch->write.from.size > 0) {
+        const int status = record_file_merge(written, records->queued);
+
+        json_decref(records->queued);
+        records->queued = json_incref(written);
+        records->mark.size = 0;
+        return status;
+    }
+    if (batch->status < 0)
+        return batch->status;
+    records->mark = batch->write.to;
+    if (batch->write.from.size == 0)
+        records->replaced = 0;
+    return record_file_merge(records->consumers, written);
+}
+
+int records_end_write(struct records *records)
+{
+    AUTO_FREE struct record_batch *batch = take_pointer(&records->batch);
+    const int status = batch ? take_batch(records, batch) : -ENOMEM;
+
     records->problem.text[0] = '\0';
     if (status == 0)
         return 0;
-
-    char key[KEY_SIZE];
-    if (had_one)
-        set_in(records->consumers, consumer, path, &old);
-    else
-        json_object_del(json_object_get(records->consumers, consumer), key_of(path, key));
+    records->failures++;
     return error_system(&records->problem, status, "cannot write the trust records in %s/%s",
-                        records->directory ? records->directory : "memory", RECORDS_FILE);
+                        records->directory, RECORDS_FILE);
 }
 
 void records_note_refusal(struct records *records, const char *consumer, const char *path,

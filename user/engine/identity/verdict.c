@@ -40,12 +40,16 @@ static enum outcome check_records(const struct rule_check *check, const struct b
     const bool is_same = is_recorded && digest_equal(&record.digest, &seen.digest);
     enum outcome outcome = OUTCOME_ALLOWED;
 
+    if (records_is_pending(check->records, check->consumer, name))
+        return OUTCOME_BINARY_PENDING;
     if (is_recorded && !is_same && !is_update)
         outcome = OUTCOME_BINARY_CHANGED;
     else if (seen.was_new && is_wildcard(rule) && !rule->trust_new && (!is_same || record.was_new))
         outcome = OUTCOME_BINARY_TOO_NEW;
     else if (!is_same && records_put(check->records, check->consumer, name, &seen) < 0)
         return OUTCOME_TRUST_STORE_DAMAGED;
+    else if (records_is_pending(check->records, check->consumer, name))
+        return OUTCOME_BINARY_PENDING;
 
     if (outcome != OUTCOME_ALLOWED) {
         records_note_refusal(check->records, check->consumer, name, &seen);
@@ -98,6 +102,8 @@ struct executable_verdict verdict_on(const struct examination *examination,
             continue;
 
         const enum outcome outcome = check_rule(&check, rule, &examination->matches[i]);
+        if (outcome == OUTCOME_BINARY_PENDING)
+            return (struct executable_verdict){0};
         if (outcome == OUTCOME_ALLOWED) {
             verdict.own |= rule->entry->binary_group;
             verdict.inherited |= rule->descendants ? rule->entry->binary_group : 0;

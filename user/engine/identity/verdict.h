@@ -6,6 +6,7 @@
 #include "policy/model/policy.h"
 
 /* The examination is of the policy's patterns. This records a path at its first use. */
+/* It is zero while a record that it needs is on its way to the disk: ask again after that. */
 struct executable_verdict verdict_on(const struct examination *examination,
                                      const struct policy *policy, uint64_t began,
                                      struct records *records);

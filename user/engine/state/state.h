@@ -135,6 +135,7 @@ struct engine {
 
     struct {
         struct records records;
+        struct event *recorded; /* NULL unless they are being written */
         struct process_tracker
             *tracker; /* NULL until a policy has binaries, as are the next three */
         struct examiner *examiner;

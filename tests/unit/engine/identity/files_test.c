@@ -1,7 +1,9 @@
 /* The trust records and the following of links, on real files. */
 #include <criterion/criterion.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "engine/identity/examine.h"
@@ -48,12 +50,34 @@ Test(identity, links_are_followed_inside_the_root_and_never_out_of_it)
     cr_expect_not(pattern_match_in(root, "/sbin/**", "/binary/git").matches);
 }
 
+static int put(struct records *records, const char *path)
+{
+    int status = 0;
+
+    cr_assert_eq(records_put(records, "app", path, &(struct record){.digest = {{7}}}),
+                 RECORD_PENDING);
+    while (!records_are_idle(records)) {
+        records_begin_write(records);
+        status = records_end_write(records);
+    }
+    return status;
+}
+
+static bool is_stored(const char *path)
+{
+    CLEANUP(records_release) struct records records;
+
+    records_open(&records, folder);
+    cr_assert_str_empty(records.problem.text);
+    return records_find(&records, "app", path, &(struct record){0});
+}
+
 static void store_one(const char *path)
 {
     CLEANUP(records_release) struct records records;
 
     records_open(&records, folder);
-    cr_assert_eq(records_put(&records, "app", path, &(struct record){.digest = {{7}}}), 0);
+    cr_assert_eq(put(&records, path), 0);
 }
 
 Test(identity, a_record_is_for_one_consumer_and_one_path_of_any_bytes)
@@ -75,6 +99,7 @@ Test(identity, no_cut_or_changed_byte_makes_a_record_vanish_unnoticed)
 
     store_one("/usr/bin/git");
     cr_assert_eq(file_read(root, RECORDS_FILE, 4096, &whole), 0);
+    whole.size -= strlen("]}\n"); /* which only makes it JSON */
     for (size_t i = 0; i < 2 * whole.size; i++) {
         CLEANUP(records_release) struct records records;
         const bool cut = i >= whole.size;
@@ -108,4 +133,79 @@ Test(identity, a_file_of_format_1_opens)
     cr_assert(records_find(&records, "app", "/bin/git", &record), "%s", records.problem.text);
     cr_assert_eq(digest_bytes("", 0, &empty), 0);
     cr_expect(digest_equal(&record.digest, &empty) && record.was_new && !record.in_own_root);
+}
+
+Test(identity, the_released_file_keeps_its_records_when_one_is_added)
+{
+    /* As commit 7399ae3 wrote it. */
+    static const char file[] =
+        "{\n"
+        " \"format\": 1,\n"
+        " \"checksum\": \"4c0294d31d0a8cd8db6efc5f2e5605e76625958cee3754452db1fa80e440e2db\",\n"
+        " \"consumers\": {\n"
+        "  \"app\": {\n"
+        "   \"/run/lab/bin/probe\": {\n"
+        "    \"sha256\": \"ee7777abf0ac6f7867f646d23e53ff168d4c7d1c5590430809b21fa3ea54a4d3\",\n"
+        "    \"was_new\": false,\n"
+        "    \"in_own_root\": false\n"
+        "   }\n"
+        "  }\n"
+        " }\n"
+        "}";
+
+    cr_assert_eq(file_replace(root, RECORDS_FILE, file, strlen(file)), 0);
+    store_one("/new");
+    cr_expect(is_stored("/run/lab/bin/probe") && is_stored("/new"));
+}
+
+Test(identity, a_record_is_appended_and_a_crash_at_any_byte_of_it_loses_no_other)
+{
+    CLEANUP(bytes_release) struct bytes before = {0};
+    CLEANUP(bytes_release) struct bytes after = {0};
+    struct stat files[2];
+
+    store_one("/first");
+    cr_assert_eq(file_read(root, RECORDS_FILE, 4096, &before), 0);
+    cr_assert_eq(fstatat(root, RECORDS_FILE, &files[0], 0), 0);
+    store_one("/second");
+    cr_assert_eq(file_read(root, RECORDS_FILE, 4096, &after), 0);
+    cr_assert_eq(fstatat(root, RECORDS_FILE, &files[1], 0), 0);
+    cr_expect_eq(files[0].st_ino, files[1].st_ino);
+
+    memcpy(after.data, before.data, strcspn(before.data, "\n"));
+    for (size_t size = before.size; size <= after.size; size++) {
+        file_replace_until_reboot(root, RECORDS_FILE, after.data, size);
+        cr_expect(is_stored("/first") && !is_stored("/second"), "%zu bytes", size);
+    }
+    store_one("/third");
+    cr_expect(is_stored("/first") && is_stored("/third"));
+}
+
+Test(identity, a_record_that_does_not_fit_the_disk_is_not_found_and_spoils_nothing)
+{
+    CLEANUP(records_release) struct records records;
+    struct rlimit limit;
+
+    records_open(&records, folder);
+    cr_assert_eq(put(&records, "/first"), 0);
+    cr_assert_eq(getrlimit(RLIMIT_FSIZE, &limit), 0);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){records.mark.size + 20, limit.rlim_max});
+
+    const int status = put(&records, "/second");
+    setrlimit(RLIMIT_FSIZE, &limit);
+    cr_expect_eq(status, -EFBIG);
+    cr_expect_not(records_find(&records, "app", "/second", &(struct record){0}));
+    cr_expect(is_stored("/first") && !is_stored("/second"));
+}
+
+Test(identity, a_file_that_was_removed_meanwhile_is_written_again_whole)
+{
+    CLEANUP(records_release) struct records records;
+
+    records_open(&records, folder);
+    cr_assert_eq(put(&records, "/first"), 0);
+    cr_assert_eq(unlinkat(root, RECORDS_FILE, 0), 0);
+    cr_assert_eq(put(&records, "/second"), 0);
+    cr_expect(is_stored("/first") && is_stored("/second"));
 }
