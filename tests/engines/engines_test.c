@@ -198,6 +198,7 @@ TEST_IN_BOTH(an_image_without_a_store_trusts_the_ca_and_its_successor)
                ", port: 443, l7: {access: read-only}}]}}\n");
     host_import("localhost/curl", "curl env cat");
     host_do("podman import /programs.tar localhost/curl; peergate reload");
+    host_do("iptables -P FORWARD ACCEPT"); /* Docker's policy would drop Podman's packets */
 
     assert_contains(host_do(format(CONFINED_DOCKER " --read-only --user 7%s", post)),
                     "METHOD_FORBIDDEN");
