@@ -28,6 +28,7 @@ void bench_dns(void);
 void bench_fetch(void);
 void bench_files(void);
 void bench_gateway(void);
+void bench_neighbours(void);
 void bench_scale(void);
 void bench_start(void);
 
@@ -39,6 +40,7 @@ void workload_files(void);
 void workload_fill(void);
 void workload_hold(void);
 void workload_idle(void);
+void workload_latency(void);
 void workload_request(void);
 void workload_script(void);
 void workload_start(void);

@@ -18,6 +18,7 @@ static const struct {
     {"files", "Files, under their protection", bench_files},
     {"start", "peergate run --preset web -- true", bench_start},
     {"backends", "Without root, beside srt", bench_backends},
+    {"neighbours", "A quiet attachment beside a busy one", bench_neighbours},
     {"scale", "One daemon with 1,000 attachments and 1,000,000 approvals", bench_scale},
     {"workload-bulk", NULL, workload_bulk},
     {"workload-request", NULL, workload_request},
@@ -27,6 +28,7 @@ static const struct {
     {"workload-fill", NULL, workload_fill},
     {"workload-connect", NULL, workload_connect},
     {"workload-hold", NULL, workload_hold},
+    {"workload-latency", NULL, workload_latency},
     {"workload-idle", NULL, workload_idle},
 };
 

@@ -302,3 +302,26 @@ Test(bounds, beyond_1024_upstream_connections_the_unused_ones_are_closed_early)
         assert_page(ASK(callers[i], "/"));
     assert_others_go_on();
 }
+
+Test(bounds, a_request_that_takes_too_much_matching_is_refused_and_never_slips_past_a_deny_rule)
+{
+    origin = ORIGIN(0);
+
+    const char *costly = "";
+    char path[4096] = "/";
+
+    for (int i = 0; i < 300; i++)
+        costly = format("%s**a", costly);
+    memset(path + 1, 'a', sizeof(path) - 2);
+
+    const char *rules = format("&costly {method: GET, path_pattern: '/%sb*'}", costly);
+    for (int i = 0; i < 200; i++)
+        rules = format("%s, *costly", rules);
+
+    struct caller *caller = CALL(
+        gated_start(format(POLICY_OF(INSPECTED(WEB_NAME, READ_ONLY ", deny_rules: [%s]")), rules)),
+        TLS_HTTP1);
+    assert_refusal(ASK(caller, path), 503, "QUOTA_EXCEEDED");
+    assert_page(ASK(caller, "/aaaa"));
+    assert_text(origin_summary(origin), "GET /aaaa");
+}

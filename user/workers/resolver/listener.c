@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "util/macros.h"
+#include "workers/runtime/contention.h"
 
 enum {
     MAX_CONNECTIONS = 64,
@@ -33,6 +34,8 @@ struct listener {
     void *context;
 };
 
+static struct contention contention; /* among all listeners of this process */
+
 static void dispatch(const struct listener *listener, struct request *request, const uint8_t *data,
                      size_t size)
 {
@@ -54,10 +57,11 @@ static void dispatch(const struct listener *listener, struct request *request, c
 static void on_datagrams(int fd, short what, void *context)
 {
     struct listener *listener = context;
+    const bool is_shared = contention_note(&contention, listener->context, clock_now());
     struct udp_batch batch;
 
     (void)what;
-    udp_batch_receive(&batch, fd);
+    udp_batch_receive(&batch, fd, is_shared ? UDP_SHARED_BATCH_SIZE : UDP_BATCH_SIZE);
     listener->batch = &batch;
     for (size_t i = 0; i < batch.in.count; i++) {
         struct request request = {.socket = fd, .route = batch.in.routes[i]};

@@ -18,17 +18,17 @@ static void describe(struct datagrams *all, size_t i, void *data, size_t size)
     all->messages[i].msg_hdr = message_of(&all->routes[i], &all->parts[i]);
 }
 
-void udp_batch_receive(struct udp_batch *batch, int socket)
+void udp_batch_receive(struct udp_batch *batch, int socket, unsigned limit)
 {
     struct datagrams *in = &batch->in;
 
-    for (size_t i = 0; i < UDP_BATCH_SIZE; i++) {
+    for (size_t i = 0; i < limit; i++) {
         in->routes[i].peer_size = sizeof(in->routes[i].peer);
         in->routes[i].control_size = sizeof(in->routes[i].control);
         describe(in, i, batch->queries[i], sizeof(batch->queries[i]));
     }
 
-    const int count = recvmmsg(socket, in->messages, UDP_BATCH_SIZE, MSG_DONTWAIT, NULL);
+    const int count = recvmmsg(socket, in->messages, limit, MSG_DONTWAIT, NULL);
     batch->socket = socket;
     batch->out.count = 0;
     in->count = count > 0 ? (size_t)count : 0;

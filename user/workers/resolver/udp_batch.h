@@ -5,7 +5,8 @@
 #include "proto/dns/query.h"
 
 enum {
-    UDP_BATCH_SIZE = 32 /* then other attachments have a turn */
+    UDP_BATCH_SIZE = 32,
+    UDP_SHARED_BATCH_SIZE = 2, /* while other attachments ask too */
 };
 
 /* Who asked, and which address if the socket has several. A reply is sent with the same. */
@@ -31,7 +32,7 @@ struct udp_batch {
     uint8_t queries[UDP_BATCH_SIZE][DNS_QUERY_LIMIT + 1];
 };
 
-void udp_batch_receive(struct udp_batch *batch, int socket);
+void udp_batch_receive(struct udp_batch *batch, int socket, unsigned limit);
 
 /* It is sent at once if it is not for this batch, which may be NULL. */
 void udp_batch_reply(struct udp_batch *batch, int socket, const struct udp_route *route,

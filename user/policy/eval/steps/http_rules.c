@@ -19,6 +19,7 @@ struct inspection {
     size_t reading_count;                /* a deny rule may match any of them */
     size_t needed_count;                 /* and so many must be allowed */
     struct query query;
+    uint64_t *steps; /* of matching, so far */
     bool has_encoded_slash;
     bool is_websocket;
 };
@@ -44,20 +45,22 @@ static bool has_method(const struct http_rule *rule, const char *method)
     return strcmp(rule->method, "*") == 0 || strcmp(rule->method, method) == 0;
 }
 
-static bool has_path(const struct http_rule *rule, const struct path *path)
+static bool has_path(const struct http_rule *rule, const struct path *path, uint64_t *steps)
 {
-    return glob_match(rule->path_pattern, path->text, path->length);
+    return *steps <= MAX_MATCHING_STEPS &&
+           glob_match_counting(rule->path_pattern, path->text, path->length, steps);
 }
 
 /* Most routers serve a path with and without its last slash alike. */
-static bool has_path_loosely(const struct http_rule *rule, const struct path *path)
+static bool has_path_loosely(const struct http_rule *rule, const struct path *path, uint64_t *steps)
 {
     const bool has_slash = path->text[path->length - 1] == '/';
 
     path->text[path->length] = '/';
-    return has_path(rule, path) ||
+    return has_path(rule, path, steps) ||
            has_path(rule,
-                    &(struct path){path->text, has_slash ? path->length - 1 : path->length + 1});
+                    &(struct path){path->text, has_slash ? path->length - 1 : path->length + 1},
+                    steps);
 }
 
 static bool has_query(const struct http_rule *rule, const struct query *query,
@@ -76,20 +79,21 @@ static bool denies(const struct http_rule *rule, const struct inspection *reques
     if (!has_method(rule, request->method) &&
         !(strcmp(request->method, "HEAD") == 0 && has_method(rule, "GET")))
         return false;
-    return has_path_loosely(rule, path) && has_query(rule, &request->query, query_may_match);
+    return has_path_loosely(rule, path, request->steps) &&
+           has_query(rule, &request->query, query_may_match);
 }
 
 static bool allows(const struct http_rule *rule, const struct inspection *request,
                    const struct path *path)
 {
-    return has_method(rule, request->method) && has_path(rule, path) &&
+    return has_method(rule, request->method) && has_path(rule, path, request->steps) &&
            has_query(rule, &request->query, query_always_matches);
 }
 
 static bool allows_other_method(const struct http_rule *rule, const struct inspection *request,
                                 const struct path *path)
 {
-    return !has_method(rule, request->method) && has_path(rule, path);
+    return !has_method(rule, request->method) && has_path(rule, path, request->steps);
 }
 
 typedef bool rule_test(const struct http_rule *rule, const struct inspection *request,
@@ -218,7 +222,8 @@ static bool is_accepted(const struct inspection_plan *plan, const struct inspect
 static struct finding inspect(const struct inspection_plan *plan, const struct request_head *head,
                               const struct request_form *form, char *room)
 {
-    struct inspection request = {.method = head->method};
+    uint64_t steps = 0;
+    struct inspection request = {.method = head->method, .query.steps = &steps, .steps = &steps};
     const struct endpoint *first = plan->inspectors[0];
     /* `OPTIONS *` asks about the server, as a URL without a path does (RFC 9112, 3.2.4). */
     const char *target = strcmp(head->target, "*") == 0 ? "/" : head->target;
@@ -232,7 +237,11 @@ static struct finding inspect(const struct inspection_plan *plan, const struct r
     request.is_websocket = form->is_websocket;
     if (form->upgrades && !(request.is_websocket && is_accepted(plan, &request)))
         return (struct finding){.reason = REASON_UPGRADE_FORBIDDEN, .inspector = first};
-    return apply_rules(plan, &request);
+
+    const struct finding finding = apply_rules(plan, &request);
+    return steps > MAX_MATCHING_STEPS
+               ? (struct finding){.reason = REASON_QUOTA_EXCEEDED, .inspector = first}
+               : finding;
 }
 
 static struct decision apply_modes(const struct policy *policy, const struct finding *finding)

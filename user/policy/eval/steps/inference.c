@@ -65,7 +65,7 @@ static bool has_plain_query(const char *target, char *scratch)
     for (const char *at = mark; *at; at++)
         if (*at <= ' ' || *at >= 0x7f || *at == '#')
             return false;
-    return !query_has_key(&(struct query){mark + 1, scratch}, "_method");
+    return !query_has_key(&(struct query){mark + 1, scratch, &(uint64_t){0}}, "_method");
 }
 
 struct decision inference_decide(const struct policy *policy, const struct request_head *head,

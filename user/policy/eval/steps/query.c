@@ -4,6 +4,10 @@
 
 #include "util/text.h"
 
+enum {
+    STEPS_PER_PAIR = 8
+};
+
 /* The occurrences of one key in one reading. */
 struct tally {
     size_t matching;
@@ -30,40 +34,42 @@ static bool decode(const char *text, size_t length, char *out)
     return is_clear;
 }
 
-/* Only the last star is ever tried anew, which bounds the time by the product of the lengths. */
+/* Each piece between two stars takes its first place, which memmem() finds in linear time. */
 static bool wildcard_matches(const char *pattern, const char *text)
 {
-    const char *after_star = NULL;
-    const char *resume = NULL;
+    const char *end = text + strlen(text);
+    size_t length = strcspn(pattern, "*");
 
-    while (*text) {
-        if (*pattern == '*') {
-            after_star = ++pattern;
-            resume = text;
-        } else if (*pattern == *text) {
-            pattern++;
-            text++;
-        } else if (after_star) {
-            pattern = after_star;
-            text = ++resume;
-        } else {
+    if (!pattern[length])
+        return strcmp(pattern, text) == 0;
+    if (strncmp(pattern, text, length) != 0)
+        return false;
+    for (;;) {
+        text += length;
+        pattern += length + 1;
+        length = strcspn(pattern, "*");
+        if (!pattern[length])
+            return length <= (size_t)(end - text) && memcmp(pattern, end - length, length) == 0;
+        text = memmem(text, (size_t)(end - text), pattern, length);
+        if (!text)
             return false;
-        }
     }
-    return pattern[strspn(pattern, "*")] == '\0';
 }
 
-static bool value_matches(const struct query_rule *rule, const char *value)
+static bool value_matches(const struct query_rule *rule, const char *value, uint64_t *steps)
 {
-    for (size_t i = 0; i < rule->pattern_count; i++)
+    for (size_t i = 0; i < rule->pattern_count && *steps <= MAX_MATCHING_STEPS; i++) {
+        *steps += 1 + strlen(rule->patterns[i]) + strlen(value);
         if (wildcard_matches(rule->patterns[i], value))
             return true;
+    }
     return false;
 }
 
 static void count_pair(const char *pair, size_t length, const struct query_rule *rule,
-                       char *scratch, struct tally *tally)
+                       const struct query *query, struct tally *tally)
 {
+    char *scratch = query->scratch;
     const char *equals = memchr(pair, '=', length);
     const size_t key_length = equals ? (size_t)(equals - pair) : length;
     const size_t value_start = equals ? key_length + 1 : length;
@@ -73,7 +79,7 @@ static void count_pair(const char *pair, size_t length, const struct query_rule 
         return;
     if (!key_is_clear || !decode(pair + value_start, length - value_start, scratch))
         tally->unclear++;
-    else if (value_matches(rule, scratch))
+    else if (value_matches(rule, scratch, query->steps))
         tally->matching++;
     else
         tally->differing++;
@@ -85,9 +91,13 @@ static struct tally count(const struct query *query, const struct query_rule *ru
     struct tally tally = {0};
     const char *pair = query->text;
 
+    if (*query->steps > MAX_MATCHING_STEPS)
+        return tally;
+    *query->steps += 1 + strlen(pair);
     for (size_t length; *(pair += strspn(pair, separators)); pair += length) {
         length = strcspn(pair, separators);
-        count_pair(pair, length, rule, query->scratch, &tally);
+        *query->steps += STEPS_PER_PAIR;
+        count_pair(pair, length, rule, query, &tally);
     }
     return tally;
 }

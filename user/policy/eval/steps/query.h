@@ -6,9 +6,15 @@
 
 #include "policy/model/policy.h"
 
+enum {
+    /* For all rules on one request, each of about a byte. Beyond it, no match can be believed. */
+    MAX_MATCHING_STEPS = 1 << 23
+};
+
 struct query {
     const char *text; /* as it was sent, without the question mark */
     char *scratch;    /* room for a copy of it */
+    uint64_t *steps;  /* to which matching adds its work */
 };
 
 /* For an allow rule: the key is there, and each of its values matches, in every reading. */

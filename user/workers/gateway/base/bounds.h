@@ -19,6 +19,8 @@
 #define FLOW_IDLE_TIMEOUT_NS    (300 * NS_PER_SECOND) /* of UDP that the relay carries */
 #define RESET_WINDOW_NS         (10 * NS_PER_SECOND)
 #define TURN_NS                 (NS_PER_SECOND / 100) /* of the loop, after which responses wait to be filtered */
+#define SHORT_TURN_NS           (NS_PER_MS / 50) /* for all work of an attachment, beside others */
+#define SHARED_RUN_NS           (NS_PER_MS / 4)  /* then even a session that has begun gives way */
 
 enum {
     HIGH_WATER = 64 * 1024,  /* a buffer that holds this much takes no more */

@@ -6,6 +6,7 @@
 #include "datapath/relayed/memory.h"
 #include "workers/gateway/transport/listeners.h"
 #include "workers/gateway/transport/tls_contexts.h"
+#include "workers/runtime/contention.h"
 #include "workers/runtime/network.h"
 
 struct gateway_ctx {
@@ -21,11 +22,7 @@ struct gateway_ctx {
     uint64_t last_connection_id;
     size_t session_count;
     bool is_draining; /* its daemon has ended, so each session ends when it is between requests */
-
-    /* Searching responses is slow, so all sessions share TURN_NS for it in a turn of the loop. */
-    uint64_t turn_spent;
-    struct event *next_turn; /* there is one while any session waits */
-    TAILQ_HEAD(, session) waiting;
+    struct contention contention;
 };
 
 /* A consumer's policy, and what its certificates are made from. */
@@ -49,4 +46,11 @@ struct attachment_ctx {
     size_t session_count;
     size_t origin_count;
     size_t buffered;
+
+    /* Its sessions share a slice of each turn of the loop, and wait for the next when it is spent.
+     */
+    uint64_t turn_spent;
+    uint64_t last_ran;
+    struct event *next_turn; /* there is one while any session waits */
+    TAILQ_HEAD(, session) waiting;
 };

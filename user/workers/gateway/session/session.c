@@ -27,29 +27,35 @@ struct session {
     size_t buffered;
 };
 
-static void session_run(void *context);
+static void session_run(struct session *session);
+
+static uint64_t turn_length(struct attachment_ctx *attachment, uint64_t now)
+{
+    return contention_note(&attachment->gateway->contention, attachment, now) ? SHORT_TURN_NS
+                                                                              : TURN_NS;
+}
 
 static void stop_waiting(struct session *session)
 {
-    struct gateway_ctx *gateway = session->client.connection.attachment->gateway;
+    struct attachment_ctx *attachment = session->client.connection.attachment;
 
     if (!session->is_waiting)
         return;
     session->is_waiting = false;
-    TAILQ_REMOVE(&gateway->waiting, session, turn_link);
-    if (TAILQ_EMPTY(&gateway->waiting))
-        loop_cancel(&gateway->next_turn);
+    TAILQ_REMOVE(&attachment->waiting, session, turn_link);
+    if (TAILQ_EMPTY(&attachment->waiting))
+        loop_cancel(&attachment->next_turn);
 }
 
 /* The sessions take turns, and so do the streams of each. */
 static void on_next_turn(int fd, short what, void *context)
 {
-    struct gateway_ctx *gateway = context;
+    struct attachment_ctx *attachment = context;
 
     (void)fd, (void)what;
-    gateway->turn_spent = 0;
-    while (gateway->next_turn && gateway->turn_spent < TURN_NS) {
-        struct session *session = TAILQ_FIRST(&gateway->waiting);
+    attachment->turn_spent = 0;
+    while (attachment->next_turn && attachment->turn_spent < turn_length(attachment, clock_now())) {
+        struct session *session = TAILQ_FIRST(&attachment->waiting);
         struct exchange_list *exchanges = &session->client.exchanges;
         struct exchange *first = TAILQ_FIRST(exchanges);
 
@@ -60,21 +66,22 @@ static void on_next_turn(int fd, short what, void *context)
         stop_waiting(session);
         session_run(session);
     }
-    if (gateway->next_turn)
-        event_add(gateway->next_turn, &(struct timeval){0});
+    if (attachment->next_turn)
+        event_add(attachment->next_turn, &(struct timeval){0});
 }
 
 /* By a timer, since an event that is made active would run before any socket is looked at. */
 static bool wait_for_turn(struct session *session)
 {
-    struct gateway_ctx *gateway = session->client.connection.attachment->gateway;
+    struct attachment_ctx *attachment = session->client.connection.attachment;
 
-    if (!gateway->next_turn) {
-        TAILQ_INIT(&gateway->waiting);
-        gateway->next_turn = loop_after(gateway->worker->loop, 0, on_next_turn, gateway);
+    if (!attachment->next_turn) {
+        TAILQ_INIT(&attachment->waiting);
+        attachment->next_turn =
+            loop_after(attachment->gateway->worker->loop, 0, on_next_turn, attachment);
     }
-    if (gateway->next_turn && !session->is_waiting) {
-        TAILQ_INSERT_TAIL(&gateway->waiting, session, turn_link);
+    if (attachment->next_turn && !session->is_waiting) {
+        TAILQ_INSERT_TAIL(&attachment->waiting, session, turn_link);
         session->is_waiting = true;
     }
     return session->is_waiting;
@@ -197,20 +204,29 @@ static bool account_buffers(struct session *session)
 }
 
 /* It may free the session. */
-static void session_run(void *context)
+static void session_run(struct session *session)
 {
-    struct session *session = context;
     struct client *client = &session->client;
     struct connection *connection = &client->connection;
-    struct gateway_ctx *gateway = connection->attachment->gateway;
+    struct attachment_ctx *attachment = connection->attachment;
     struct stream *stream = connection->stream;
 
     connection->now = clock_now();
-    connection->turn_ends = connection->now + TURN_NS - MIN(gateway->turn_spent, TURN_NS);
+
+    const uint64_t turn = turn_length(attachment, connection->now);
+    const uint64_t filter_time = TURN_NS - MIN(attachment->turn_spent, TURN_NS);
+    connection->turn_ends =
+        connection->now + MIN(filter_time, turn == SHORT_TURN_NS ? SHARED_RUN_NS : TURN_NS);
     connection->wants_turn = false;
-    while (client->phase != PHASE_OVER && step(session))
+    while (client->phase != PHASE_OVER && step(session)) {
         session->last_moved = connection->now;
-    gateway->turn_spent += clock_now() - connection->now;
+        if (turn == SHORT_TURN_NS && clock_now() > connection->now + SHARED_RUN_NS) {
+            connection->wants_turn = true;
+            break;
+        }
+    }
+    attachment->last_ran = clock_now();
+    attachment->turn_spent += attachment->last_ran - connection->now;
     if (stream->is_out_of_memory || (connection->wants_turn && !wait_for_turn(session))) {
         session_fail(session, decision_error(REASON_INTERNAL_ERROR));
     } else if (client->phase == PHASE_OVER) {
@@ -220,6 +236,25 @@ static void session_run(void *context)
     } else {
         stream_watch(stream);
         origin_pool_watch(&session->pool);
+    }
+}
+
+/* Beside other attachments, one that has had its share of this turn of the loop waits. */
+static void on_ready(void *context)
+{
+    struct session *session = context;
+    struct attachment_ctx *attachment = session->client.connection.attachment;
+    const uint64_t now = clock_now();
+    const bool is_shared = turn_length(attachment, now) == SHORT_TURN_NS;
+
+    if (is_shared && !attachment->next_turn && now > attachment->last_ran + SHORT_TURN_NS)
+        attachment->turn_spent = 0;
+    if (is_shared && (attachment->next_turn || attachment->turn_spent >= SHORT_TURN_NS) &&
+        wait_for_turn(session)) {
+        stream_rest(session->client.connection.stream);
+        origin_pool_rest(&session->pool);
+    } else {
+        session_run(session);
     }
 }
 
@@ -269,7 +304,7 @@ void session_start(struct session_list *list, struct attachment_ctx *attachment,
     *session = (struct session){.client = {.connection = accepted, .serves_one = is_proxy},
                                 .pool.connection = &client->connection};
     client->connection.stream =
-        stream_new(attachment->gateway->worker->loop, fd, false, session_run, session);
+        stream_new(attachment->gateway->worker->loop, fd, false, on_ready, session);
     TAILQ_INIT(&client->exchanges);
     client_enter(client, is_proxy ? PHASE_FORWARD_PROXY : PHASE_SNIFF);
     LIST_INSERT_HEAD(list, session, link);
@@ -279,7 +314,7 @@ void session_start(struct session_list *list, struct attachment_ctx *attachment,
     else if (!client->connection.stream)
         session_fail(session, decision_error(REASON_INTERNAL_ERROR));
     else
-        session_run(session);
+        on_ready(session);
 }
 
 static bool end_late_exchanges(struct client *client)

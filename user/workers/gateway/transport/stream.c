@@ -336,6 +336,15 @@ void stream_watch(struct stream *stream)
     }
 }
 
+void stream_rest(struct stream *stream)
+{
+    for (size_t way = 0; way < COUNT_OF(stream->events); way++) {
+        if (stream->is_watched[way])
+            event_del(stream->events[way]);
+        stream->is_watched[way] = false;
+    }
+}
+
 bool stream_is_full(const struct stream *stream)
 {
     return evbuffer_get_length(stream->output) >= HIGH_WATER;

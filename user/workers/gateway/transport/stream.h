@@ -70,5 +70,8 @@ void stream_wake(struct stream *stream);
 /* Waits for what its buffers call for. The owner calls this last. */
 void stream_watch(struct stream *stream);
 
+/* Its socket calls the owner no more, until the next stream_watch. */
+void stream_rest(struct stream *stream);
+
 bool stream_is_full(const struct stream *stream);
 bool stream_speaks_http2(const struct stream *stream);

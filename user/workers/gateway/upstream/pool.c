@@ -225,3 +225,12 @@ size_t origin_pool_buffered(const struct origin_pool *pool)
                      evbuffer_get_length(origin->stream->output);
     return total;
 }
+
+void origin_pool_rest(const struct origin_pool *pool)
+{
+    struct origin *origin;
+
+    LIST_FOREACH(origin, &pool->origins, link)
+        if (origin->stream)
+            stream_rest(origin->stream);
+}

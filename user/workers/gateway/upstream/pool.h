@@ -27,5 +27,6 @@ void origin_pool_keep_for_tunnel(struct origin_pool *pool, struct exchange *exch
 /* The exchanges must have gone before. */
 void origin_pool_clear(struct origin_pool *pool);
 
+void origin_pool_rest(const struct origin_pool *pool);
 void origin_pool_watch(struct origin_pool *pool);
 size_t origin_pool_buffered(const struct origin_pool *pool);
