@@ -30,7 +30,7 @@ struct gateway {
 };
 
 #define EACH_GATEWAY(name, engine)                                                                 \
-    for (struct gateway *name = LIST_FIRST(&(engine)->gateways.list); name;                        \
+    for (struct gateway * (name) = LIST_FIRST(&(engine)->gateways.list); name;                     \
          (name) = LIST_NEXT(name, link))
 
 /* It has no process yet. Returns NULL if memory is short. */

@@ -92,7 +92,7 @@ Test(glob, every_short_pattern_matches_as_defined_also_across_two_words)
 {
     for (size_t lead = 0; lead <= 62; lead += 31) {
         char pattern[GLOB_SIZE] = "*";
-        char text[GLOB_SIZE];
+        char text[GLOB_SIZE] = "";
         char *rest = lead ? (char *)memset(pattern + 1, 'b', lead - 1) + lead - 1 : pattern;
         char *text_rest = (char *)memset(text, 'b', lead) + lead;
 
