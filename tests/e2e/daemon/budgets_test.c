@@ -44,9 +44,8 @@ Test(budgets, a_storm_is_summed_and_a_neighbour_loses_nothing_even_while_nobody_
     be_denied(quiet, 2);
     process_signal(daemon, SIGCONT);
 
-    const char *recent = PEERGATE("events").out;
-    assert_contains(recent, "93.185.1.30 ");
-    assert_contains(recent, "n1.r2.example");
+    assert_logged("consumer", "quiet", "host", "n30.r2.example");
+    assert_contains(PEERGATE("events").out, "93.185.1.30 ");
 
     /* The next daemon reports what was summed meanwhile, and nothing twice. */
     process_signal(daemon, SIGTERM);

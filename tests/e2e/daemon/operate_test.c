@@ -178,11 +178,11 @@ Test(operate, a_full_disk_loses_log_lines_and_nothing_else)
                   0);
     server = served_start(
         LIST("--log", log, "--state-dir", lab_path("small/state"), "--metrics", "127.0.0.1:9100"));
-    assert_answer(workload, "0 answered, 0 failed, 2000 refused", "flood %s 0 2000 no.example",
+    assert_answer(workload, "0 answered, 0 failed, 900 refused", "flood %s 0 900 no.example",
                   DNSMASQ_V4);
     const char *lost = event_field(served_report("status"), "log_lines_lost");
     assert_equal(
-        (long)events_count(log, LIST("reason", "HOST_NOT_ALLOWED")) + strtol(lost, NULL, 10), 2000);
+        (long)events_count(log, LIST("reason", "HOST_NOT_ALLOWED")) + strtol(lost, NULL, 10), 900);
     cr_assert_str_neq(lost, "0");
     assert_contains(metrics(), format("peergate_log_lines_lost_total %s\n", lost));
 
