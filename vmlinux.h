@@ -152,6 +152,7 @@ struct __sk_buff {
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct kernfs_node {
+    const char *name;
     __u64 id;
 };
 

@@ -140,6 +140,7 @@ static __always_inline bool admit(struct bpf_sock_addr *call, enum ip_version ve
         return true; /* every packet of such a socket is checked on its way out */
     if (!subject_open(&subject, call, call->sk))
         return false;
+    subject.state->caller.actor = note_actor(subject.config->cgroup_id);
     if (subject.config->binaries_hash)
         note_caller(subject.config->cgroup_id, subject.state);
 

@@ -71,6 +71,7 @@ static __always_inline void enter_resolver(struct __sk_buff *skb, const struct s
                                            const struct packet *packet)
 {
     skb->priority = STEERED_PRIORITY;
+    note_asker(skb, subject->state, packet);
     if (subject->config->binaries_hash && packet->to.protocol == TRANSPORT_UDP)
         hold_query(subject->config, subject->state, packet->from.port);
 }

@@ -68,12 +68,6 @@ static __always_inline struct file_facts facts_of(const struct file *file)
                                .changed = change_time(inode)};
 }
 
-static __always_inline __u64 mix(__u64 hash, __u64 value)
-{
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
-    return hash ^ hash >> 32;
-}
-
 /* Goes up by one directory or one mount, and puts that name in front of the path. */
 static long walk_up(__u32 step, struct scratch **held)
 {
@@ -87,8 +81,7 @@ static long walk_up(__u32 step, struct scratch **held)
         executable->facts.rooted_length = (__u16)(EXECUTABLE_PATH_SIZE - executable->path_start);
 
     if (dentry == BPF_CORE_READ(view, mnt_root)) {
-        const struct mount *mount =
-            (const void *)((const char *)view - bpf_core_field_offset(struct mount, mnt));
+        const struct mount *mount = mount_of(view);
         const struct mount *parent = BPF_CORE_READ(mount, mnt_parent);
 
         executable->facts.has_no_path = parent != mount;

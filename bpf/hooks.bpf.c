@@ -101,9 +101,10 @@ static __always_inline int refuse_call(enum outcome outcome)
         return 1;
 
     const struct process *process = find_process(config->cgroup_id, current_task());
-    return apply_verdict(config, outcome, &nobody, PID_OF_CALLER, process ? process->executable : 0)
-               ? 1
-               : 0;
+    const struct caller caller = {.blamed = process ? process->executable : 0,
+                                  .actor = note_actor(config->cgroup_id)};
+
+    return apply_verdict(config, outcome, &nobody, PID_OF_CALLER, &caller) ? 1 : 0;
 }
 
 /* No hook runs when it sends but the egress hook, so its maker counts as its caller. */
@@ -114,6 +115,7 @@ static __always_inline int admit_ping_socket(struct bpf_sock *sk)
     if (!state)
         return 0;
     note_caller(current_attachment()->cgroup_id, state);
+    state->caller.actor = note_actor(current_attachment()->cgroup_id);
     return 1;
 }
 

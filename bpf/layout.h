@@ -251,7 +251,7 @@ struct hook_event {
     __u8 passed;
     enum hello_flaw flaw;
     __u8 is_of_packet; /* so no call has failed, and a stream that is refused must be ended */
-    __u8 unused[4];
+    __u32 actor;       /* its key in `actors`, or 0 */
 };
 
 struct name_event {
@@ -312,7 +312,7 @@ struct caller {
     __u64 blamed; /* the executable that its last verdict was about: its own, or an ancestor's */
     __u64 group_mask; /* its binary groups, as of its last verdict */
     __u32 tgid;
-    __u32 unused;
+    __u32 actor; /* under any policy: its key in `actors`, or 0 */
 };
 
 /* How much an attachment needs its own gateway. Of nested ones, that with the most gets its way. */
@@ -334,8 +334,8 @@ struct redirect {
 
 /*
  * passages: the original destination of each redirected connection. The gateway takes it once.
- * For a socket from below the attachment's own cgroup, `peer.port_bits` is set in the value, and a
- * second element holds that cgroup.
+ * If `peer.port_bits` is set in the value, a second element has the actor's key for a `pid`, and
+ * the socket's cgroup if that is below the attachment's own for an `executable`.
  */
 struct orig_dst_key {
     __u64 listener_cookie;

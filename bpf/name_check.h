@@ -204,6 +204,7 @@ __noinline int report_mismatch(const struct attachment_config *config,
                                         .executable = state->caller.executable,
                                         .peer = *peer,
                                         .pid = state->pid,
+                                        .actor = state->caller.actor,
                                         .outcome = OUTCOME_NAME_MISMATCH,
                                         .passed = passed,
                                         .flaw = flaw};

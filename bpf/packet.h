@@ -13,6 +13,7 @@ enum {
     IPV6_SIZE = 40,
     ICMP_ECHO_REQUEST = 8,
     ICMPV6_ECHO_REQUEST = 128,
+    UDP_SIZE = 8,
     TCP_SEQUENCE = 4,
     TCP_HEADER_WORDS = 12,
     TCP_FLAGS = 13,

@@ -63,13 +63,13 @@ __noinline int announce_orig_dst(const struct socket_state *state, __u64 binarie
                                 .executable = has_binaries ? state->caller.executable : 0,
                                 .group_mask = has_binaries ? state->caller.group_mask : ACCESS_ALL,
                                 .binaries_hash = binaries_hash};
+    const struct orig_dst second = {.pid = state->caller.actor,
+                                    .executable =
+                                        cgroup_id != state->redirect.cgroup_id ? cgroup_id : 0};
 
-    if (cgroup_id != state->redirect.cgroup_id) {
-        orig_dst.peer.port_bits = key.is_second = true;
-        if (bpf_map_update_elem(&passages, &key, &(struct orig_dst){.executable = cgroup_id},
-                                BPF_ANY) < 0)
-            return false;
-        key.is_second = false;
-    }
+    orig_dst.peer.port_bits = key.is_second = true;
+    if (bpf_map_update_elem(&passages, &key, &second, BPF_ANY) < 0)
+        return false;
+    key.is_second = false;
     return bpf_map_update_elem(&passages, &key, &orig_dst, BPF_ANY) == 0;
 }

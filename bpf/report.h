@@ -1,6 +1,7 @@
 /* Turns an outcome into a verdict under the attachment's mode, counts it, and reports it. */
 #pragma once
 
+#include "bpf/actor.h"
 #include "bpf/caller.h"
 #include "bpf/passes.h"
 
@@ -56,15 +57,16 @@ static __always_inline void count_unreported(const __u64 *cgroup_id, enum outcom
 #define PID_OF_CALLER (~0U)
 
 __noinline int apply_verdict(const struct attachment_config *config, enum outcome outcome,
-                             const struct peer *peer, __u32 pid, __u64 executable)
+                             const struct peer *peer, __u32 pid, const struct caller *caller)
 {
-    if (!config || !peer)
+    if (!config || !peer || !caller)
         return false;
     if (config->allows_rest && passes(config, outcome))
         outcome = OUTCOME_ALLOWED;
 
     struct hook_event event = {.cgroup_id = config->cgroup_id,
-                               .executable = executable,
+                               .executable = caller->blamed,
+                               .actor = caller->actor,
                                .peer = *peer,
                                .outcome = outcome,
                                .passed = passes(config, outcome),
@@ -105,5 +107,5 @@ static __always_inline bool apply_socket_verdict(const struct subject *subject,
                                                  enum outcome outcome, const struct peer *peer,
                                                  __u32 pid)
 {
-    return apply_verdict(subject->config, outcome, peer, pid, subject->state->caller.blamed);
+    return apply_verdict(subject->config, outcome, peer, pid, &subject->state->caller);
 }

@@ -21,6 +21,17 @@ static __always_inline const struct cgroup *parent_cgroup(const struct cgroup *c
     return (const void *)BPF_CORE_READ(cgroup, self.parent); /* `self` comes first */
 }
 
+static __always_inline const struct mount *mount_of(const struct vfsmount *view)
+{
+    return (const void *)((const char *)view - bpf_core_field_offset(struct mount, mnt));
+}
+
+static __always_inline __u64 mix(__u64 hash, __u64 value)
+{
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 32;
+}
+
 __noinline int cgroup_is_inside(__u64 inner, __u64 cgroup_id)
 {
     const struct cgroup *cgroup = (const void *)inner;

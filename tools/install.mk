@@ -13,6 +13,7 @@ BASHDIR    ?= $(PREFIX)/share/bash-completion/completions
 ZSHDIR     ?= $(PREFIX)/share/zsh/$(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)
 
 POLICIES  = $(shell find policy -type f)
+MONITORING = $(notdir $(wildcard tools/monitoring/*))
 DOCUMENTS = $(wildcard *.md docs/*.md docs/*.svg docs/how-to/*.md)
 MAN_PAGES = $(BUILD)/man/peergate.1 $(BUILD)/man/peergate-policy.5
 ROTATION  = $(DESTDIR)$(SYSCONFDIR)/logrotate.d/peergate
@@ -43,6 +44,7 @@ install: $(BUILD)/peergate $(MAN_PAGES) ## Install the program, its service, exa
 	$(Q)for file in $(MAN_PAGES); do install -D -m 644 -t '$(DESTDIR)$(MANDIR)'/man$${file##*.} $$file || exit; done
 	$(Q)for file in $(POLICIES); do install -D -m 644 $$file '$(DESTDIR)$(DATADIR)'/$$file || exit; done
 	$(Q)for file in $(DOCUMENTS); do install -D -m 644 $$file '$(DESTDIR)$(DOCDIR)'/$$file || exit; done
+	$(Q)install -D -m 644 -t '$(DESTDIR)$(DATADIR)/monitoring' $(MONITORING:%=tools/monitoring/%)
 	$(Q)ln -sfnr '$(DESTDIR)$(DATADIR)/policy' '$(DESTDIR)$(DOCDIR)/policy'
 	$(Q)$(call install_filled,apparmor,$(DATADIR))
 	$(Q)install -m 755 tools/packaging/apparmor-link '$(DESTDIR)$(DATADIR)'
@@ -57,6 +59,7 @@ uninstall: ## Remove what `make install` installed
 		'$(DESTDIR)$(UNITDIR)'/peergate-serve.service '$(DESTDIR)$(UNITDIR)'/peergate-serve.socket \
 		'$(DESTDIR)$(MANDIR)'/man1/peergate.1 '$(DESTDIR)$(MANDIR)'/man5/peergate-policy.5 \
 		'$(DESTDIR)$(BASHDIR)'/peergate '$(DESTDIR)$(ZSHDIR)'/_peergate '$(DESTDIR)$(DOCDIR)'/policy \
+		$(MONITORING:%='$(DESTDIR)$(DATADIR)'/monitoring/%) \
 		$(POLICIES:%='$(DESTDIR)$(DATADIR)'/%) $(DOCUMENTS:%='$(DESTDIR)$(DOCDIR)'/%)
 	$(Q)for folder in '$(DESTDIR)$(DATADIR)' '$(DESTDIR)$(DOCDIR)' '$(DESTDIR)$(SYSCONFDIR)/peergate'; do \
 		test ! -d "$$folder" || find "$$folder" -type d -empty -delete; done
@@ -64,7 +67,7 @@ uninstall: ## Remove what `make install` installed
 deb: $(DEB) ## Build a Debian package in build/; needs no root
 
 $(DEB): $(BUILD)/peergate $(MAN_PAGES) $(POLICIES) $(DOCUMENTS) $(wildcard tools/packaging/*) \
-		$(wildcard tools/completion/*) tools/install.mk | need-deb
+		$(wildcard tools/completion/* tools/monitoring/*) tools/install.mk | need-deb
 	+$(call step,DEB) tools/packaging/deb $(VERSION) $@
 
 need-install need-deb: need-%:

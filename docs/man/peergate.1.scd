@@ -64,7 +64,11 @@ is *audit* or *allow*.
 	Exit with 3 if anything was denied.
 
 *--log* _FILE_
-	Append each event to _FILE_, as a line of JSON.
+	Append each event to _FILE_, as a line of JSON. *-* is standard output, and
+	*journald* the journal, where each field _NAME_ is also *PEERGATE\_*_NAME_.
+
+*--log-format* _FORMAT_
+	Write the log as *json*, the default, or as *ocsf*.
 
 *--log-paths*
 	Put the path of an inspected request in its event, without the query.
@@ -126,8 +130,8 @@ Wildcards and private addresses are only suggested, in comments.
 *--consumer* _NAME_
 	Whose events to read, if _LOG_ has several consumers.
 
-As for *run*: *--backend*, *--fail-on-deny*, *--log*, *--log-paths*, *--user*,
-*--publish*, *--expose*, *--writable*, *--dns*, *--upstream-ca*.
+As for *run*: *--backend*, *--fail-on-deny*, *--log*, *--log-format*, *--log-paths*,
+*--user*, *--publish*, *--expose*, *--writable*, *--dns*, *--upstream-ca*.
 
 # LIVE APPROVAL
 
@@ -310,7 +314,7 @@ next daemon adopts it.
 *--metrics* _ADDR_:_PORT_
 	Serve Prometheus metrics here.
 
-As for *run*: *--log*, *--log-paths*, *--dns*, *--upstream-ca*.
+As for *run*: *--log*, *--log-format*, *--log-paths*, *--dns*, *--upstream-ca*.
 
 ## serve [OPTION]...
 

@@ -33,12 +33,17 @@ struct audit_event event_make(const struct policy *policy, enum layer layer, enu
     return event;
 }
 
-static json_t *wall_time(uint64_t time)
+uint64_t event_wall_time(const struct audit_event *event)
+{
+    return clock_read(CLOCK_REALTIME) - (clock_now() - event->time);
+}
+
+static json_t *wall_time(const struct audit_event *event)
 {
     struct tm parts;
     char text[32];
 
-    const uint64_t then = clock_read(CLOCK_REALTIME) - (clock_now() - time);
+    const uint64_t then = event_wall_time(event);
     const time_t seconds = (time_t)(then / NS_PER_SECOND);
     strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &parts));
     return json_sprintf("%s.%03uZ", text, (unsigned)(then % NS_PER_SECOND / NS_PER_MS));
@@ -80,7 +85,7 @@ json_t *event_to_json(const struct audit_event *event)
 {
     const struct cause *cause = &event->cause;
     json_t *object =
-        json_pack("{so ss ss ss ss}", "time", wall_time(event->time), "consumer", cause->consumer,
+        json_pack("{so ss ss ss ss}", "time", wall_time(event), "consumer", cause->consumer,
                   "layer", layer_name(cause->layer), "verdict", verdict_name(cause->verdict),
                   "reason", reason_text(cause->reason)->code);
     char rule[PATH_MAX];
@@ -100,7 +105,8 @@ json_t *event_to_json(const struct audit_event *event)
         json_object_set_new(object, "delegated", json_true());
     if (event->pid != 0)
         json_object_set_new(object, "pid", json_integer(event->pid));
-    add_text(object, "binary", cause->binary);
+    add_text(object, "binary", cause->layer == LAYER_DNS ? event->who.asker : cause->binary);
+    who_to_json(&event->who, &event->container, object);
     add_text(object, "rule", location_format(&event->rule, rule, sizeof(rule)));
     if (event->is_sum)
         json_object_set_new(object, "summed", json_true());

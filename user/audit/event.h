@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "audit/who.h"
 #include "policy/model/policy.h"
 
 enum {
@@ -41,6 +42,9 @@ struct cause {
 
 struct audit_event {
     struct cause cause;
+    struct who who; /* it follows the cause, and both together are the key for folding */
+    struct container_names container;
+    size_t attached_length;        /* how much of `who.cgroup` is the attachment's own path */
     struct location rule;          /* borrows from the policy */
     struct address merged_address; /* in a summary: the first that the cause leaves out, or zero */
     uint64_t cgroup_id;            /* of its attachment, or 0 */
@@ -56,6 +60,9 @@ const char *layer_name(enum layer layer);
 /* An event that happened once, just now, with all else zero. */
 struct audit_event event_make(const struct policy *policy, enum layer layer, enum verdict verdict,
                               enum reason reason);
+
+/* When it happened, on CLOCK_REALTIME. */
+uint64_t event_wall_time(const struct audit_event *event);
 
 /* A time in seconds since 1970 as events write it, or JSON's null for 0. */
 json_t *event_date(int64_t seconds);

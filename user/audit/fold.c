@@ -31,7 +31,8 @@ static uint64_t *budget_for(struct source *source, const struct audit_event *eve
 static void pass_on(const struct fold *fold, struct source *source, const struct audit_event *event)
 {
     const struct cause *cause = &event->cause;
-    const size_t text = strlen(cause->host) + strlen(cause->path) + strlen(cause->binary);
+    const size_t text = strlen(cause->host) + strlen(cause->path) + strlen(cause->binary) +
+                        strlen(event->who.asker) + strlen(event->who.cgroup);
     uint64_t *whole_at = budget_for(source, event);
 
     *whole_at = MAX(*whole_at, clock_now()) + (1 + text / TEXT_PER_LINE) * LINE_COST_NS;
@@ -104,6 +105,7 @@ static struct source *source_of(struct fold *fold, uint64_t cgroup_id)
         return NULL;
     source->cgroup_id = cgroup_id;
     tally_init(&source->repeats, MAX_CAUSES);
+    source->repeats.tells_who = true;
     tally_init(&source->sums, MAX_CAUSES);
     if (table_insert(&fold->sources, &source->node, &source->cgroup_id, sizeof(cgroup_id)) < 0)
         free(take_pointer(&source));
@@ -123,6 +125,10 @@ static struct audit_event sum_of(const struct audit_event *event)
     memcpy(sum.cause.route, cause->route, sizeof(cause->route));
     sum.rule = (struct location){0};
     sum.pid = 0;
+    sum.who = (struct who){0};
+    memcpy(sum.who.cgroup, event->who.cgroup, event->attached_length);
+    if (event->who.cgroup[event->attached_length] && !strstr(sum.who.cgroup, sum.container.id))
+        sum.container = (struct container_names){0};
     sum.is_sum = true;
     return sum;
 }

@@ -103,5 +103,9 @@ const char *event_from_json(const json_t *object, struct audit_event *event)
             cause->mismatch = kind;
 
     const char *bad = read_decision(object, cause);
+    if (cause->layer == LAYER_DNS) {
+        memcpy(event->who.asker, cause->binary, sizeof(event->who.asker));
+        memset(cause->binary, 0, sizeof(cause->binary));
+    }
     return bad ? bad : read_peer(object, cause);
 }

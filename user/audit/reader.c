@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "audit/ocsf.h"
 #include "proto/json/value.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -44,7 +45,7 @@ static int take_line(struct reader *reader, const char *line, size_t length, str
     json_auto_t *object = json_loadb(line, length, JSON_REJECT_DUPLICATES, NULL);
     struct audit_event event;
     const struct cause *cause = &event.cause;
-    const char *bad_field = event_from_json(object, &event);
+    const char *bad_field = event_from_json(ocsf_unwrap(object), &event);
 
     if (!json_is_object(object))
         return error_set(error, -EINVAL, "%s:%zu: this line is no JSON object; mend or remove it",

@@ -5,6 +5,7 @@
 _Static_assert(sizeof(struct cause) == CONSUMER_SIZE + 4 * 256 + METHOD_SIZE + USER_NAME_SIZE +
                                            2 * SECRET_NAME_SIZE + 4 + 16 + 2 * 2 + 5 * 4,
                "no padding");
+_Static_assert(offsetof(struct audit_event, who) == sizeof(struct cause), "one key");
 
 void tally_init(struct tally *tally, size_t limit)
 {
@@ -19,12 +20,18 @@ void tally_clear(struct tally *tally)
         free(entry);
     }
     table_release(&tally->by_cause);
-    tally_init(tally, tally->limit);
+    *tally = (struct tally){.limit = tally->limit, .tells_who = tally->tells_who};
+    STAILQ_INIT(&tally->entries);
+}
+
+static size_t key_size(const struct tally *tally)
+{
+    return sizeof(struct cause) + (tally->tells_who ? sizeof(struct who) : 0);
 }
 
 struct tally_entry *tally_add(struct tally *tally, const struct audit_event *event, bool *is_new)
 {
-    struct table_node *node = table_find(&tally->by_cause, &event->cause, sizeof(event->cause));
+    struct table_node *node = table_find(&tally->by_cause, event, key_size(tally));
 
     *is_new = !node;
     if (node) {
@@ -41,7 +48,7 @@ struct tally_entry *tally_add(struct tally *tally, const struct audit_event *eve
     if (!entry)
         return NULL;
     entry->event = *event;
-    if (table_insert(&tally->by_cause, &entry->node, &entry->event.cause, sizeof(struct cause)) < 0)
+    if (table_insert(&tally->by_cause, &entry->node, &entry->event, key_size(tally)) < 0)
         return NULL;
     STAILQ_INSERT_TAIL(&tally->entries, entry, link);
     return take_pointer(&entry);
@@ -49,5 +56,5 @@ struct tally_entry *tally_add(struct tally *tally, const struct audit_event *eve
 
 bool tally_has(const struct tally *tally, const struct audit_event *event)
 {
-    return table_find(&tally->by_cause, &event->cause, sizeof(event->cause)) != NULL;
+    return table_find(&tally->by_cause, event, key_size(tally)) != NULL;
 }

@@ -16,6 +16,7 @@ struct tally {
     struct table by_cause;
     STAILQ_HEAD(, tally_entry) entries;
     size_t limit;
+    bool tells_who; /* events of different users, cgroups or askers are counted apart */
 };
 
 void tally_init(struct tally *tally, size_t limit);

@@ -24,6 +24,7 @@
 #define METHOD(field)           INTO(field, struct method_name, value_method)
 #define BACKEND(field)          INTO(field, const char *, value_backend)
 #define LOG_LEVEL(field)        INTO(field, enum log_level, value_log_level)
+#define LOG_FORMAT(field)       INTO(field, enum log_format, value_log_format)
 #define TEXT_LIST(field)        INTO(field, struct array, value_text_list)
 #define PORT_LIST(field)        INTO(field, struct array, value_port_list)
 #define ADDRESS_LIST(field)     INTO(field, struct array, value_address_list)
@@ -49,7 +50,9 @@
     {"upstream-ca", "FILE", "trust these roots too, where peergate verifies a server",             \
      TEXT(field), how}
 #define LOG_OPTION(field, how)                                                                     \
-    {"log", "FILE", "append each event to FILE, as a line of JSON", TEXT(field), how}
+    {"log", "FILE", "append each event to FILE, or to - or journald", TEXT(field), how}
+#define LOG_FORMAT_OPTION(field)                                                                   \
+    {"log-format", "FORMAT", "json (the default) or ocsf", LOG_FORMAT(field)}
 #define LOG_PATHS_OPTION(field)                                                                    \
     {"log-paths", NULL, "put the path of an inspected request in its event", FLAG(field)}
 #define JSON_OPTION(field)                                                                         \
@@ -68,6 +71,7 @@
      BACKEND(run.backend), ONCE},                                                                  \
     {"fail-on-deny", NULL, "exit with 3 if anything was denied", FLAG(run.fail_on_deny)},          \
     LOG_OPTION(run.log, ONCE),                                                                     \
+    LOG_FORMAT_OPTION(run.log_format),                                                             \
     LOG_PATHS_OPTION(run.log_paths),                                                               \
     {"user", "USER[:GROUP]", "run as this user (default: the one behind sudo)",                    \
      TEXT(run.user), ONCE},                                                                        \
@@ -247,6 +251,7 @@ static const struct cli_command commands[] = {
          {"state-dir", "DIR", "what a later daemon needs",
           TEXT(daemon.state_directory), .fallback = "/var/lib/peergate"},
          LOG_OPTION(daemon.log, LAST_WINS),
+         LOG_FORMAT_OPTION(daemon.log_format),
          LOG_PATHS_OPTION(daemon.log_paths),
          {"metrics", "ADDR:PORT", "serve Prometheus metrics there", ADDRESS_AND_PORT(metrics)},
          DNS_OPTION(daemon.dns),

@@ -133,7 +133,8 @@ static const char *learn_mistake(const struct run_options *options)
         return options->command[0] ? NULL : "name a command to run, after --";
     if (options->command[0] || options->log || options->user || options->upstream_ca ||
         options->expose_count > 0 || options->writable_count > 0 || options->dns.port != 0 ||
-        options->fail_on_deny || options->audit || options->log_paths || options->backend)
+        options->fail_on_deny || options->audit || options->log_paths || options->log_format ||
+        options->backend)
         return "--from-log takes no command, and no option for running one";
     return NULL;
 }

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "audit/log.h"
 #include "commands/fetch/download.h"
 #include "control/approval/grants.h"
 #include "control/runs.h"
@@ -67,6 +68,16 @@ static int parse_backend(const char *option, const char *text, void *field, stru
     if (!backend_name_is_valid(text))
         return value_refuse(option, text, "kernel, namespace or proxy", error);
     return parse_text(option, text, field, error);
+}
+
+static int parse_log_format(const char *option, const char *text, void *field, struct error *error)
+{
+    const bool is_ocsf = strcmp(text, "ocsf") == 0;
+
+    if (!is_ocsf && strcmp(text, "json") != 0)
+        return value_refuse(option, text, "json or ocsf", error);
+    *(enum log_format *)field = is_ocsf ? LOG_FORMAT_OCSF : LOG_FORMAT_JSON;
+    return 0;
 }
 
 static int parse_duration(const char *option, const char *text, void *field, struct error *error)
@@ -184,6 +195,7 @@ const struct value_type value_dns_server = {.parse = parse_dns_server};
 const struct value_type value_address_and_port = {.parse = parse_address_and_port};
 const struct value_type value_method = {.parse = parse_method};
 const struct value_type value_log_level = {.parse = parse_log_level};
+const struct value_type value_log_format = {.parse = parse_log_format};
 const struct value_type value_text_list = {.parse = add_text, .release = release_array};
 const struct value_type value_port_list = {.parse = add_port, .release = release_array};
 const struct value_type value_address_list = {.parse = add_address, .release = release_array};

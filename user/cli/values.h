@@ -27,6 +27,7 @@ extern const struct value_type value_dns_server;
 extern const struct value_type value_address_and_port;
 extern const struct value_type value_method;
 extern const struct value_type value_log_level;
+extern const struct value_type value_log_format;
 extern const struct value_type value_text_list;
 extern const struct value_type value_port_list;
 extern const struct value_type value_address_list;

@@ -172,6 +172,7 @@ static int start(struct daemon *daemon, struct error *error)
     const struct daemon_options *options = &daemon->options;
     json_auto_t *records = NULL;
 
+    daemon->journal.log.format = options->log_format;
     daemon->journal.on_event = on_event;
     daemon->journal.on_line = on_line;
     daemon->journal.context = daemon;

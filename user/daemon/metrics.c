@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "daemon/exposition.h"
+#include "daemon/health.h"
 #include "datapath/counters.h"
 
 enum {
@@ -54,16 +56,11 @@ void metrics_count(struct metrics *metrics, const struct audit_event *event)
         series->count += event->count;
 }
 
-static void introduce(struct evbuffer *out, const char *name, const char *help)
+void metrics_count_reload(struct metrics *metrics, bool has_failed)
 {
-    evbuffer_add_printf(out, "# HELP peergate_%s %s\n# TYPE peergate_%s %s\n", name, help, name,
-                        strstr(name, "_total") ? "counter" : "gauge");
-}
-
-static void put_single(struct evbuffer *out, const char *name, const char *help, uint64_t value)
-{
-    introduce(out, name, help);
-    evbuffer_add_printf(out, "peergate_%s %" PRIu64 "\n", name, value);
+    metrics->reloads_done += !has_failed;
+    metrics->reloads_failed += has_failed;
+    metrics->last_reload_failed = has_failed;
 }
 
 struct consumer_total {
@@ -104,17 +101,17 @@ static void put_metrics(const struct metrics *metrics, struct evbuffer *out)
     const struct instance *instance = metrics->instance;
     const struct engine *engine = instance->engine;
 
-    introduce(out, "attachments", "Cgroups that are attached.");
+    exposition_introduce(out, "attachments", "Cgroups that are attached.");
     for (size_t i = 0; i < instance->consumer_count; i++)
         evbuffer_add_printf(out, "peergate_attachments{consumer=\"%s\"} %zu\n",
                             instance->consumers[i]->policy->consumer,
                             instance->consumers[i]->enforced);
 
-    introduce(out, "connections_total", "Verdicts of the kernel hooks.");
+    exposition_introduce(out, "connections_total", "Verdicts of the kernel hooks.");
     for (size_t i = 0; i < instance->consumer_count; i++)
         put_calls(out, engine, instance->consumers[i]);
 
-    introduce(out, "events_total", "Audit events.");
+    exposition_introduce(out, "events_total", "Audit events.");
     for (const struct table_node *node = NULL; (node = table_next(&metrics->series, node));) {
         const struct series *series = OWNER_OF(node, struct series, node);
 
@@ -126,12 +123,20 @@ static void put_metrics(const struct metrics *metrics, struct evbuffer *out)
                             reason_text(series->labels.reason)->code, series->count);
     }
 
-    put_single(out, "approvals", "Elements of approved_peers.",
-               engine_status(engine).resolver.approvals);
-    put_single(out, "resolver_restarts_total", "Resolver workers that were replaced.",
-               engine_status(engine).resolver.restarts);
-    put_single(out, "log_lines_lost_total", "Lines that could not be written to the log.",
-               instance->journal->log.lines_lost);
+    exposition_put_single(out, "approvals", "Elements of approved_peers.",
+                          engine_status(engine).resolver.approvals);
+    exposition_put_single(out, "resolver_restarts_total", "Resolver workers that were replaced.",
+                          engine_status(engine).resolver.restarts);
+    exposition_put_single(out, "log_lines_lost_total",
+                          "Lines that could not be written to the log.",
+                          instance->journal->log.lines_lost);
+
+    exposition_introduce(out, "reloads_total", "Reloads, without dry runs.");
+    exposition_put(out, "reloads_total", (double)metrics->reloads_done, "result=\"success\"");
+    exposition_put(out, "reloads_total", (double)metrics->reloads_failed, "result=\"failure\"");
+    exposition_put_single(out, "last_reload_successful", "0 if the last reload failed.",
+                          !metrics->last_reload_failed);
+    health_put(instance, out);
 }
 
 static void scrape_free(struct scrape *scrape)

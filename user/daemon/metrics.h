@@ -13,6 +13,9 @@ struct metrics {
     int socket;
     struct event *event; /* NULL if metrics are off */
     struct table series;
+    uint64_t reloads_done;
+    uint64_t reloads_failed;
+    bool last_reload_failed;
     LIST_HEAD(, scrape) scrapes;
     size_t scrape_count;
 };
@@ -22,3 +25,4 @@ int metrics_open(struct metrics *metrics, struct event_base *loop, const struct 
 void metrics_close(struct metrics *metrics);
 
 void metrics_count(struct metrics *metrics, const struct audit_event *event);
+void metrics_count_reload(struct metrics *metrics, bool has_failed);

@@ -1,6 +1,7 @@
 /* What `peergate daemon` is asked to do. */
 #pragma once
 
+#include "audit/log.h"
 #include "net/sockaddr.h"
 #include "policy/load/load.h"
 #include "proto/dns/resolv_conf.h"
@@ -11,6 +12,7 @@ struct daemon_options {
     const char *state_directory;
     bool log_paths;
     const char *log;
+    enum log_format log_format;
     const char *upstream_ca;
     struct dns_server dns;
     union socket_address metrics;

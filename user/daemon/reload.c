@@ -125,6 +125,8 @@ static void conclude(struct reloading *reloading, int status, const struct error
     const struct engine_status engine = engine_status(daemon->engine);
     struct error problem;
 
+    if (!dry_run_is_asked(reloading->task->request))
+        metrics_count_reload(&daemon->metrics, status < 0);
     keyrings_settle(engine_keyrings(daemon->engine), false);
     if (reloading->is_accepted)
         authorities_renew(daemon, &reloading->warnings);

@@ -44,6 +44,8 @@ static int configure_maps(struct hooks *hooks, const char *pins, const struct da
     if (sizes->address_rules)
         bpf_map__set_max_entries(hooks->maps.address_rules, sizes->address_rules);
     bpf_map__set_max_entries(hooks->maps.passages, sizes->passages);
+    bpf_map__set_max_entries(hooks->maps.askers, sizes->passages);
+    bpf_map__set_max_entries(hooks->maps.actors, sizes->passages / 2);
     bpf_map__set_max_entries(hooks->maps.processes, sizes->processes);
     bpf_map__set_max_entries(hooks->maps.executables, sizes->executables);
     bpf_map__set_max_entries(hooks->maps.counters, sizes->attachments);
@@ -142,6 +144,8 @@ static int load(struct datapath *datapath, const char *pins, const struct datapa
     if (status < 0)
         return explain_load(status, error);
     datapath->maps = (struct datapath_maps){
+        .actors = bpf_map__fd(hooks->maps.actors),
+        .askers = bpf_map__fd(hooks->maps.askers),
         .approved_names = bpf_map__fd(hooks->maps.approved_names),
         .approved_peers = bpf_map__fd(hooks->maps.approved_peers),
         .address_classes = bpf_map__fd(hooks->maps.address_classes),

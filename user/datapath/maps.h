@@ -2,10 +2,12 @@
 #pragma once
 
 struct datapath_maps {
+    int actors;
     int approved_names;
     int approved_peers;
     int address_classes;
     int address_rules;
+    int askers;
     int attachments;
     int budgets;
     int correspondents;

@@ -6,7 +6,7 @@
 #include "util/macros.h"
 
 int orig_dst_take(int map, int listener, const union socket_address *client,
-                  struct orig_dst *orig_dst, uint64_t *cgroup_id)
+                  struct orig_dst *orig_dst, uint64_t *cgroup_id, uint32_t *actor)
 {
     struct orig_dst_key key = {
         .source = {.port = sockaddr_port(client), .protocol = TRANSPORT_TCP}};
@@ -27,6 +27,8 @@ int orig_dst_take(int map, int listener, const union socket_address *client,
     orig_dst->peer.port_bits = 0;
     key.is_second = true;
     status = bpf_map_lookup_and_delete_elem(map, &key, &second);
-    *cgroup_id = second.executable;
+    if (second.executable != 0)
+        *cgroup_id = second.executable;
+    *actor = second.pid;
     return status;
 }

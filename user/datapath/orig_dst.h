@@ -9,4 +9,4 @@
  * is set only if the client is in a cgroup below the attachment's.
  */
 int orig_dst_take(int map, int listener, const union socket_address *client,
-                  struct orig_dst *orig_dst, uint64_t *cgroup_id);
+                  struct orig_dst *orig_dst, uint64_t *cgroup_id, uint32_t *actor);

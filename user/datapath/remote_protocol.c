@@ -22,6 +22,8 @@ int *remote_map_in(struct datapath_maps *maps, enum remote_map index)
         [REMOTE_PASSAGES] = &maps->passages,
         [REMOTE_PROCESSES] = &maps->processes,
         [REMOTE_REPRIEVES] = &maps->reprieves,
+        [REMOTE_ACTORS] = &maps->actors,
+        [REMOTE_ASKERS] = &maps->askers,
     };
 
     return places[index];

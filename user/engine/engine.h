@@ -115,6 +115,9 @@ int engine_check_links(const struct engine *engine, uint64_t cgroup_id, struct e
 void engine_report_gaps(const struct engine *engine, uint64_t cgroup_id,
                         const struct warning_sink *sink);
 
+/* For an event that the owner has made about an attachment: adds who that is. */
+void engine_label(const struct engine *engine, struct audit_event *event);
+
 /* The executable of that pid, or whose query came from that port, if it can still be found. */
 void engine_name_caller(const struct engine *engine, uint64_t cgroup_id, pid_t pid,
                         uint16_t client_port, char *out, size_t size);

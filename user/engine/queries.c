@@ -11,6 +11,9 @@ struct engine_status engine_status(const struct engine *engine)
     return (struct engine_status){.resolver = worker_handle_status(engine->resolver),
                                   .gateway = gateways_status(engine, NULL),
                                   .attachments = engine->attachments.count,
+                                  .sizes = &engine->options.sizes,
+                                  .lookups = &engine->lookups,
+                                  .requests = &engine->requests,
                                   .trust_problem = engine->binaries.records.problem.text,
                                   .trust_is_damaged = !engine->binaries.records.consumers,
                                   .netns = engine->netns,
@@ -32,12 +35,14 @@ static bool describe(const struct attachment *attachment, struct attachment_stat
     const struct policy *policy = attachment->consumer->policy;
     const struct keyring *keyring =
         policy->has_ca ? keyrings_find(&attachment->engine->keyrings, policy->consumer) : NULL;
-    *status = (struct attachment_status){.cgroup = &attachment->cgroup,
-                                         .consumer = attachment->consumer,
-                                         .names = &attachment->names,
-                                         .proxy_port = attachment->config.proxy_port,
-                                         .must_restart = keyring && keyring->changed >
-                                                                        attachment->config.began};
+    *status = (struct attachment_status){
+        .cgroup = &attachment->cgroup,
+        .consumer = attachment->consumer,
+        .names = &attachment->names,
+        .use = {attachment->approved_peers, attachment->approved_names, attachment->executables,
+                attachment->namespace_count},
+        .proxy_port = attachment->config.proxy_port,
+        .must_restart = keyring && keyring->changed > attachment->config.began};
     return true;
 }
 
@@ -92,6 +97,14 @@ void engine_report_gaps(const struct engine *engine, uint64_t cgroup_id,
     for (struct attachment *at = NULL; (at = engine_next(engine, at));)
         if (at->is_enforced && !at->relay && (cgroup_id == 0 || cgroup_id == at->cgroup.id))
             gaps_report(at, &inventory, sink);
+}
+
+void engine_label(const struct engine *engine, struct audit_event *event)
+{
+    const struct attachment *attachment = engine_find(engine, event->cgroup_id);
+
+    if (attachment)
+        attachment_label(attachment, event);
 }
 
 void engine_name_caller(const struct engine *engine, uint64_t cgroup_id, pid_t pid,

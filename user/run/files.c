@@ -212,6 +212,7 @@ static int open_files(void *context, struct error *error)
         status = roots_add_file(&run->upstream_roots, run->options.upstream_ca, error);
     if (status == 0 && run->consumer.policy->has_ca)
         certificates_keep_own(&run->certificates, &run->environment);
+    run->journal.log.format = run->options.log_format;
     if (status == 0 && run->options.log)
         status = audit_log_open(&run->journal.log, run->options.log, error);
     if (status == 0 && !run->watcher)

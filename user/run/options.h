@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "audit/log.h"
 #include "proto/dns/resolv_conf.h"
 #include "util/array.h"
 
@@ -26,6 +27,7 @@ struct run_options {
     const char *name;
     const char *user;
     const char *log;
+    enum log_format log_format;
     const char *upstream_ca;
     struct dns_server dns;
     bool audit;

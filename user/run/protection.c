@@ -85,7 +85,9 @@ static int list_files(struct run *run)
 {
     const struct policy *policy = run->consumer.policy;
     AUTO_FREE char *project = project_policy_find(); /* which the next run may use */
-    const char *const own[] = {project, run->options.log, run->options.upstream_ca};
+    const char *log =
+        run->options.log && audit_log_is_path(run->options.log) ? run->options.log : NULL;
+    const char *const own[] = {project, log, run->options.upstream_ca};
     AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
     int status = add_existing(run, self);
 
@@ -141,6 +143,7 @@ static void record(struct run *run, const struct report *report, struct audit_ev
 {
     event.pid = (uint32_t)report->pid;
     event.cgroup_id = run->attachment_id;
+    engine_label(run->engine, &event);
     journal_add(&run->journal, &event);
 }
 

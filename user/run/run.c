@@ -105,6 +105,7 @@ static int start_engine(struct run *run, struct error *error)
         .proxy_credentials = run->proxy_credentials,
         .report_allowed = run->options.log || run->watcher || run->step_summary >= 0,
         .report_paths = run->options.log_paths || run->options.inspected_count > 0,
+        .workload_uid = &run->user->uid,
         .sink = journal_add,
         .sink_context = &run->journal,
         .on_secret = on_secret,

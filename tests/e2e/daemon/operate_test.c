@@ -150,7 +150,7 @@ Test(operate, metrics_count_by_consumer_and_hold_no_text_of_the_workload)
         text,
         "{consumer=\"app\",layer=\"dns\",verdict=\"deny\",reason=\"HOST_NOT_ALLOWED\"} 500\n");
     assert_contains(text, "peergate_approvals 2\n");
-    assert_lacks(text, "secret");
+    assert_lacks(text, "secret.example");
 
     /* A counter never goes down. */
     assert_status(PEERGATE("detach", "--cgroup", served_cgroup("a")), 0);

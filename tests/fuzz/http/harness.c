@@ -185,7 +185,7 @@ void harness_open(struct harness *harness, enum scenario scenario)
                                                    .gw_policy = &shared.policies[scenario],
                                                    .network = &shared.network}};
     session_start(&harness->attachment.sessions, &harness->attachment.ctx, 0,
-                  open_end(&harness->client), &orig_dst, 0,
+                  open_end(&harness->client), &orig_dst, 0, 0,
                   shared.policies[scenario].policy->mode == MODE_PROXY_ONLY);
 }
 

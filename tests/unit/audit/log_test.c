@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "audit/log.h"
@@ -174,4 +175,21 @@ Test(log, a_pipe_that_nobody_reads_loses_lines_and_does_not_block, .timeout = 30
     for (int i = 0; i < capacity / 10; i++)
         write_host(&log, "a");
     cr_expect_gt(log.lines_lost, 0);
+}
+
+Test(log, standard_output_is_never_waited_for_and_keeps_its_flags)
+{
+    int ends[2][2];
+
+    cr_assert(pipe(ends[0]) == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, ends[1]) == 0);
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        AUTO_LOG log = AUDIT_LOG_NONE;
+
+        dup2(ends[i][1], STDOUT_FILENO);
+        cr_assert_eq(audit_log_open(&log, "-", &(struct error){""}), 0);
+        for (size_t line = 0; line < 100000 && log.lines_lost == 0; line++)
+            write_host(&log, "a.example");
+        cr_expect_eq(log.lines_lost, 1);
+        cr_expect_eq(fcntl(STDOUT_FILENO, F_GETFL) & O_NONBLOCK, 0);
+    }
 }

@@ -26,6 +26,8 @@ static void print_process(const struct audit_event *event)
         printf(" pid %" PRIu32, event->pid);
     if (event->cause.binary[0])
         printf(" %s", event->cause.binary);
+    if (event->who.asker[0])
+        printf(" %s", event->who.asker);
     if (event->cause.user[0])
         printf(" by %s", event->cause.user);
     if (event->count > 1)

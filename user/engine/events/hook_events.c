@@ -6,6 +6,7 @@
 #include "datapath/peers.h"
 #include "datapath/rings.h"
 #include "engine/events/unreported.h"
+#include "engine/events/who.h"
 #include "engine/executables/lineages.h"
 #include "engine/netns/scan.h"
 #include "engine/workers/sync.h"
@@ -160,6 +161,7 @@ static void report(struct engine *engine, struct attachment *attachment,
 
     event.pid = seen->pid;
     event.time = seen->time_ns;
+    who_called(engine, seen->actor, &event);
     lineages_name(attachment, seen->executable, cause->binary, sizeof(cause->binary));
     cause->address = peer_address(&seen->peer);
     cause->has_address =

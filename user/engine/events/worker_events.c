@@ -7,6 +7,7 @@
 #include "datapath/peers.h"
 #include "engine/events/hook_events.h"
 #include "engine/events/unreported.h"
+#include "engine/events/who.h"
 #include "engine/executables/lineages.h"
 #include "engine/workers/sync.h"
 #include "net/listener.h"
@@ -74,6 +75,10 @@ static void take_decision(const struct engine *engine, enum layer layer,
     event.cause.is_delegated = report->is_delegated != 0;
     lineages_name(attachment, report->executable, event.cause.binary, sizeof(event.cause.binary));
     event.pid = report->pid;
+    if (layer == LAYER_DNS)
+        who_asked(engine, &report->query, &event);
+    else
+        who_called(engine, report->actor, &event);
     event.cause.port = (uint16_t)report->port;
     event.cause.protocol = event.cause.port ? PROTOCOL_TCP : 0;
     if (is_relayed && event.cause.port && report->relayed_protocol == PROTOCOL_UDP)
@@ -117,6 +122,16 @@ static void take_verdict(struct engine *engine, struct name_event verdict)
     hook_events_take(engine, event, event->outcome == OUTCOME_NAME_MISMATCH ? &verdict : NULL);
 }
 
+static void take_use(const struct engine *engine, const struct report_use *use)
+{
+    struct attachment *attachment = engine_find(engine, use->cgroup_id);
+
+    if (attachment) {
+        attachment->approved_peers = use->peers;
+        attachment->approved_names = use->names;
+    }
+}
+
 static void take_miss(const struct engine *engine, const struct report_miss *miss)
 {
     if (engine->inquirer.on_miss && memchr(miss->name, '\0', NAME_SIZE) &&
@@ -152,6 +167,10 @@ void worker_events_take(struct engine *engine, enum worker_kind from,
         take_decision(engine, layer, &report->decision);
     else if (report->kind == REPORT_VERDICT && from == WORKER_GATEWAY)
         take_verdict(engine, report->verdict);
+    else if (report->kind == REPORT_LATENCY)
+        histogram_add(layer == LAYER_DNS ? &engine->lookups : &engine->requests, &report->latency);
+    else if (report->kind == REPORT_USE && layer == LAYER_DNS)
+        take_use(engine, &report->use);
     else if (report->kind == REPORT_MISS)
         take_miss(engine, &report->miss);
     else if (report->kind == REPORT_INQUIRY && from == WORKER_RESOLVER)

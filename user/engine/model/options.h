@@ -38,6 +38,7 @@ struct engine_options {
     bool report_paths;      /* of inspected requests */
     bool follow_namespaces; /* serve DNS in every network namespace that a workload enters */
     bool shares_host; /* so a gateway starts at its first connection, and can be left to drain */
+    const uid_t *workload_uid; /* if all of its processes have the same, or NULL */
     event_sink *sink;
     void *sink_context;
     /* Told of an attachment whose cgroup was removed. May be NULL. */
@@ -68,13 +69,6 @@ struct name_service {
     bool has_host_servers;   /* its resolv.conf is the host's, so `--dns` applies */
     uint64_t netns_cookie;   /* from where to ask; 0 for the host's namespace */
     struct name_files files; /* as they were read at attach */
-};
-
-/* As its engine lists it. Each is "" where that is not known. */
-struct container_names {
-    char id[80];
-    char name[128];
-    char image[256];
 };
 
 struct attach_plan {

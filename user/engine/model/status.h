@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/model/options.h"
+#include "util/histogram.h"
 
 struct worker_status {
     bool is_wanted;
@@ -22,6 +23,9 @@ struct engine_status {
     struct worker_status resolver;
     struct gateway_status gateway; /* of all consumers */
     size_t attachments;
+    const struct datapath_sizes *sizes;
+    const struct histogram *lookups;
+    const struct histogram *requests;
     const char *trust_problem; /* empty unless the records are damaged, or a write failed */
     bool trust_is_damaged;
     ino_t netns;
@@ -29,10 +33,19 @@ struct engine_status {
     const char *resolv_conf; /* the host's, with all search domains; or NULL */
 };
 
+/* Its elements in the maps that all attachments share. */
+struct attachment_use {
+    size_t peers;
+    size_t names;
+    size_t executables;
+    size_t namespaces;
+};
+
 struct attachment_status {
     const struct cgroup *cgroup;
     const struct consumer *consumer;
     const struct name_service *names;
+    struct attachment_use use;
     uint16_t proxy_port;
     bool must_restart; /* it began before its newest CA was made */
 };

@@ -39,6 +39,8 @@ static void settle(struct held_secret *held, int status, struct bytes *value, ui
     const bool is_new = status == 0 && !is_same;
 
     held->failures = status < 0 ? held->failures + 1 : 0;
+    if (status == 0 && (!held->value.data || strcmp(value->data, held->value.data) != 0))
+        held->changed = clock_read(CLOCK_BOOTTIME);
     if (status == 0) {
         bytes_wipe(&held->value);
         held->value = *value;

@@ -20,6 +20,7 @@ struct held_secret {
 
     struct bytes value; /* the last good one; empty if there never was one */
     uint64_t stamp;
+    uint64_t changed;  /* when it got this value, on CLOCK_BOOTTIME */
     unsigned failures; /* in a row. With any, it is stale */
     struct error problem;
 

@@ -1,5 +1,7 @@
 #include "engine/state/state.h"
 
+#include <string.h>
+
 static struct attachment *attachment_of(const struct table_node *node)
 {
     return node ? OWNER_OF(node, struct attachment, node) : NULL;
@@ -35,10 +37,36 @@ const struct netns_listeners *attachment_find_netns(const struct attachment *att
     return served;
 }
 
+/* A workload without hooks stays in the cgroup that it was started in, which is ours. */
+static const char *cgroup_path(const struct attachment *attachment)
+{
+    char *own = attachment->engine->relayed.cgroup;
+
+    if (attachment->relay && !own[0])
+        cgroup_path_of(0, own, &(struct error){""});
+    return attachment->relay ? own : attachment->cgroup.path;
+}
+
+void attachment_label(const struct attachment *attachment, struct audit_event *event)
+{
+    const uid_t *uid = attachment->engine->options.workload_uid;
+
+    event->cgroup_id = attachment->cgroup.id;
+    if (!event->who.cgroup[0])
+        who_set_cgroup(&event->who, cgroup_path(attachment), "");
+    event->attached_length = strnlen(event->who.cgroup, strlen(cgroup_path(attachment)));
+    if (!event->container.id[0])
+        event->container = attachment->container;
+    if (!event->who.has_uid && uid) {
+        event->who.has_uid = true;
+        event->who.uid = *uid;
+    }
+}
+
 void attachment_report(const struct attachment *attachment, struct audit_event event)
 {
     const struct engine_options *options = &attachment->engine->options;
 
-    event.cgroup_id = attachment->cgroup.id;
+    attachment_label(attachment, &event);
     options->sink(options->sink_context, &event);
 }

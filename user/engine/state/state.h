@@ -7,6 +7,7 @@
 #include "engine/model/options.h"
 #include "engine/secrets/keyrings.h"
 #include "engine/state/datapath_ops.h"
+#include "util/histogram.h"
 
 /* A network namespace in which an attachment is served. */
 struct netns_listeners {
@@ -50,6 +51,8 @@ struct attachment {
     struct counters counted; /* as last read from the kernel, to find new losses */
     uint64_t summed;         /* likewise, the total of its sums */
     uint64_t last_reaction;
+    uint32_t approved_peers; /* how many it holds, as the resolver last said */
+    uint32_t approved_names;
 
     struct container_names container;
     struct root_choosers choosers;
@@ -83,6 +86,9 @@ struct engine {
     struct vault vault; /* the engine's owner fetches, keeps and sweeps the secrets */
 
     const struct preview_plan *preview; /* of the dry run that is under way, or NULL */
+
+    struct histogram lookups; /* as the workers have timed them */
+    struct histogram requests;
 
     struct host_files host;
     ino_t netns;
@@ -120,6 +126,7 @@ struct engine {
     struct {
         struct relay_memory memory;
         struct channel_fds files;
+        char cgroup[PATH_MAX]; /* empty until an event needs it */
     } relayed;
 
     struct {
@@ -155,6 +162,9 @@ struct attachment *engine_find(const struct engine *engine, uint64_t cgroup_id);
 struct attachment *engine_next(const struct engine *engine, const struct attachment *attachment);
 
 const struct datapath_maps *engine_maps(const struct engine *engine);
+
+/* Makes an event this attachment's, and adds what that tells of who it is about. */
+void attachment_label(const struct attachment *attachment, struct audit_event *event);
 
 /* Hands an event to the engine's owner, as this attachment's. */
 void attachment_report(const struct attachment *attachment, struct audit_event event);

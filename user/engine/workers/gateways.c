@@ -46,6 +46,9 @@ static uint64_t cgroup_id_of(const struct worker_report *report)
 
 bool gateway_may_report(const struct gateway *gateway, const struct worker_report *report)
 {
+    if (report->kind == REPORT_LATENCY)
+        return true;
+
     const struct attachment *attachment = engine_find(gateway->engine, cgroup_id_of(report));
 
     return attachment && gateway->state != GATEWAY_STOPPED &&

@@ -8,14 +8,14 @@
 #include "workers/sandbox/broker.h"
 
 static int take_passage(const struct gateway_ctx *gateway, const struct accepted *accepted,
-                        struct orig_dst *orig_dst, uint64_t *cgroup_id)
+                        struct orig_dst *orig_dst, uint64_t *cgroup_id, uint32_t *actor)
 {
     const int broker = gateway->worker->broker;
 
     return broker >= 0 ? broker_take_passage(broker, accepted->listener, &accepted->client,
-                                             orig_dst, cgroup_id)
+                                             orig_dst, cgroup_id, actor)
                        : orig_dst_take(gateway->passages, accepted->listener, &accepted->client,
-                                       orig_dst, cgroup_id);
+                                       orig_dst, cgroup_id, actor);
 }
 
 /* Only the forward proxy takes a connection that no hook has sent. */
@@ -26,11 +26,12 @@ static void on_accept(void *context, const struct accepted *accepted)
     const struct policy *policy = ctx->gw_policy->policy;
     struct orig_dst orig_dst = {.group_mask = GROUP_ALL, .binaries_hash = policy->binaries_hash};
     uint64_t cgroup_id = ctx->cgroup_id;
+    uint32_t actor = 0;
 
-    if (take_passage(ctx->gateway, accepted, &orig_dst, &cgroup_id) == 0 ||
+    if (take_passage(ctx->gateway, accepted, &orig_dst, &cgroup_id, &actor) == 0 ||
         policy->mode == MODE_PROXY_ONLY) {
         session_start(&attachment->sessions, ctx, accepted->listener_set, accepted->fd, &orig_dst,
-                      cgroup_id, policy->mode == MODE_PROXY_ONLY);
+                      cgroup_id, actor, policy->mode == MODE_PROXY_ONLY);
     } else {
         log_debug("not_redirected cgroup=%" PRIu64, ctx->cgroup_id);
         close(accepted->fd);

@@ -6,12 +6,13 @@
 
 #include <string.h>
 
-#include "bpf/layout.h"
+#include "bpf/actor_layout.h"
 #include "datapath/relayed/sockets.h"
 #include "policy/model/policy.h"
 #include "proto/dns/inquiry.h"
 #include "proto/dns/resolv_conf.h"
 #include "util/clock.h"
+#include "util/histogram.h"
 #include "util/log.h"
 
 #define RESOLVER_COMMAND "resolver-worker"
@@ -160,6 +161,8 @@ enum report_kind {
     REPORT_MISS,     /* `miss` */
     REPORT_INQUIRY,  /* `inquiry`, which gets a MSG_ANSWER */
     REPORT_VERDICT,  /* `verdict`: the relay's, as a hook would report it */
+    REPORT_LATENCY,  /* `latency`: of the lookups or requests since the last of these */
+    REPORT_USE,      /* `use` */
     REPORT_REPLY,    /* `reply` */
     REPORT_FAILURE,  /* `failure`: why the worker is about to exit */
     REPORT_LOG,      /* `log_line`: for the diagnostic log */
@@ -187,6 +190,8 @@ struct report {
     uint32_t has_address;
     uint32_t port;
     uint32_t pid;
+    uint32_t actor;
+    struct query_key query; /* of a lookup that a client waits for, or zero */
     struct address address;
     uint32_t relayed_protocol; /* unless it is 0, it is about a connection that the relay carries */
     uint32_t is_delegated;
@@ -223,6 +228,13 @@ struct report_inquiry {
     struct inquiry inquiry;
 };
 
+/* How many elements of the two approved maps an attachment holds. */
+struct report_use {
+    uint64_t cgroup_id;
+    uint32_t peers;
+    uint32_t names;
+};
+
 struct report_reply {
     uint64_t request_id;
     uint64_t approvals; /* how many the resolver holds */
@@ -239,6 +251,8 @@ struct worker_report {
         struct report_inquiry inquiry;
         struct name_event verdict;
         struct report_reply reply;
+        struct histogram latency;
+        struct report_use use;
         char failure[LOG_TEXT_SIZE];
         char log_line[LOG_TEXT_SIZE];
     };

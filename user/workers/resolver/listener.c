@@ -2,6 +2,7 @@
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
+#include <string.h>
 #include <sys/queue.h>
 
 #include "util/macros.h"
@@ -19,6 +20,8 @@ struct connection {
     TAILQ_ENTRY(connection) link;
     struct listener *listener;
     struct bufferevent *stream; /* NULL once closed, while requests still point here */
+    int listening;
+    union socket_address peer;
     size_t unanswered;
     bool ended; /* the client will send no more */
 };
@@ -42,6 +45,7 @@ static void dispatch(const struct listener *listener, struct request *request, c
     struct inquiry inquiry;
 
     request->listener = listener;
+    request->received = clock_now();
     if (request->connection && inquiry_parse(data, size, &inquiry))
         listener->handler(listener->context, &(struct request){.inquiry = &inquiry,
                                                                .listener = listener,
@@ -105,7 +109,11 @@ static void on_stream(struct bufferevent *stream, void *context)
         if (!data)
             break;
         connection->unanswered++;
-        dispatch(listener, &(struct request){.connection = connection}, data + LENGTH_SIZE, size);
+        dispatch(listener,
+                 &(struct request){.connection = connection,
+                                   .socket = connection->listening,
+                                   .route.peer = connection->peer},
+                 data + LENGTH_SIZE, size);
         evbuffer_drain(input, LENGTH_SIZE + size);
     }
 
@@ -143,12 +151,29 @@ static void on_connection(int fd, short what, void *context)
     if (listener->connection_count == MAX_CONNECTIONS)
         connection_close(TAILQ_FIRST(&listener->connections));
 
-    *connection = (struct connection){.listener = listener, .stream = stream};
+    *connection = (struct connection){.listener = listener, .stream = stream, .listening = fd};
+    getpeername(bufferevent_getfd(stream), &connection->peer.any,
+                &(socklen_t){sizeof(connection->peer)});
     TAILQ_INSERT_TAIL(&listener->connections, connection, link);
     listener->connection_count++;
     bufferevent_setcb(stream, on_stream, on_stream, on_stream_event, take_pointer(&connection));
     bufferevent_set_timeouts(stream, &idle, &idle);
     bufferevent_enable(stream, EV_READ);
+}
+
+struct query_key request_key(const struct request *request)
+{
+    struct query_key key = {
+        .source = {.port = sockaddr_port(&request->route.peer),
+                   .protocol = request->connection ? TRANSPORT_TCP : TRANSPORT_UDP},
+        .query_id = request->connection ? 0 : request->query.id};
+    struct address source = {0};
+
+    sockaddr_address(&request->route.peer.any, &source);
+    memcpy(&key.source.address, source.bytes, sizeof(source.bytes));
+    getsockopt(request->socket, SOL_SOCKET, SO_COOKIE, &key.listener_cookie,
+               &(socklen_t){sizeof(key.listener_cookie)});
+    return key;
 }
 
 void request_drop(const struct request *request)

@@ -1,6 +1,7 @@
 /* Receives an attachment's DNS queries over UDP and TCP, and carries the replies back. */
 #pragma once
 
+#include "bpf/actor_layout.h"
 #include "proto/dns/inquiry.h"
 #include "proto/dns/reply.h"
 #include "util/loop.h"
@@ -15,8 +16,9 @@ struct request {
     const struct inquiry *inquiry; /* in place of the query, and good only during the handler */
     const struct listener *listener;
     struct connection *connection; /* NULL over UDP */
-    int socket;
-    struct udp_route route;
+    int socket;                    /* the listening one */
+    struct udp_route route;        /* over TCP, only its `peer` */
+    uint64_t received;
 };
 
 /*
@@ -30,6 +32,9 @@ struct listener *listener_new(struct event_base *loop, struct channel_fds *socke
                               request_handler *handler, void *context);
 int listener_start(struct listener *listener);
 void listener_free(struct listener *listener);
+
+/* What the hooks have filed its sender under. */
+struct query_key request_key(const struct request *request);
 
 void request_reply(const struct request *request, const struct dns_reply *reply);
 void request_answer(const struct request *inquiry, const char *json, size_t size);

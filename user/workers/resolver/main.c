@@ -5,6 +5,7 @@
 #include "policy/load/pack.h"
 #include "workers/resolver/attachment.h"
 #include "workers/resolver/name_filter.h"
+#include "workers/resolver/report.h"
 #include "workers/resolver/serve.h"
 #include "workers/runtime/slots.h"
 
@@ -298,6 +299,10 @@ static bool fill_reply(void *state, const struct worker_msg *request, struct rep
     const struct dns_attachment *primed =
         request->kind == MSG_PRIME ? find_attachment(resolver, request->prime.cgroup_id) : NULL;
 
+    for (const struct slot *slot = NULL;
+         request->kind == MSG_PING && (slot = slot_next(&resolver->attachments, slot));)
+        if (slot->value)
+            report_use(slot->value);
     reply->approvals = resolver->ctx.peers.used;
     reply->reason = primed ? primed->trial.reason : REASON_DNS_ERROR;
     return !primed || primed->jobs.priming == 0;

@@ -15,6 +15,8 @@ static void report_name(struct dns_attachment *attachment, const char *name, uin
 
     struct report report = {.cgroup_id = attachment->cgroup_id, .port = port};
     text_copy(report.text, sizeof(report.text), name);
+    if (attachment->ctx->asking)
+        report.query = request_key(attachment->ctx->asking);
     reporter_decision(reporter, &report, attachment->policy, decision);
 }
 
@@ -41,6 +43,18 @@ void report_miss(struct dns_attachment *attachment, const struct request *reques
 
     text_copy(report.miss.name, sizeof(report.miss.name), request->query.name);
     reporter_offer(&attachment->ctx->worker->reporter, attachment->cgroup_id, &report);
+}
+
+void report_use(struct dns_attachment *attachment)
+{
+    const struct report_use use = {attachment->cgroup_id,
+                                   (uint32_t)attachment->leases.peers.by_peer.count,
+                                   (uint32_t)attachment->leases.names.by_peer.count};
+
+    if (memcmp(&use, &attachment->reported, sizeof(use)) != 0 &&
+        reporter_offer(&attachment->ctx->worker->reporter, attachment->cgroup_id,
+                       &(struct worker_report){.kind = REPORT_USE, .use = use}))
+        attachment->reported = use;
 }
 
 void log_step(const char *step, const struct dns_attachment *attachment, const char *name,

@@ -16,3 +16,6 @@ void log_step(const char *step, const struct dns_attachment *attachment, const c
               const struct decision *decision);
 
 void report_miss(struct dns_attachment *attachment, const struct request *request);
+
+/* Tells how many approvals it holds, if that has changed. */
+void report_use(struct dns_attachment *attachment);

@@ -59,6 +59,13 @@ static struct decision fail(struct dns_attachment *attachment, const char *name,
     return decision;
 }
 
+static void send_reply(const struct dns_attachment *attachment, const struct request *request,
+                       const struct dns_reply *reply)
+{
+    histogram_count(&attachment->ctx->worker->reporter.latency, clock_now() - request->received);
+    request_reply(request, reply);
+}
+
 /* From the cache, or else from upstream. Returns false if the request now waits for that. */
 static bool forward(struct dns_attachment *attachment, const struct request *request, uint64_t now,
                     struct dns_reply *reply)
@@ -84,9 +91,8 @@ static bool forward(struct dns_attachment *attachment, const struct request *req
     return true;
 }
 
-void serve_without_asking(void *context, const struct request *request)
+static void answer_query(struct dns_attachment *attachment, const struct request *request)
 {
-    struct dns_attachment *attachment = context;
     const struct dns_query *query = &request->query;
     const uint64_t now = clock_now();
     const struct name_result name = name_filter(attachment, query->name, query->type, now);
@@ -109,7 +115,16 @@ void serve_without_asking(void *context, const struct request *request)
             !forward(attachment, request, now, &reply))
             return;
     }
-    request_reply(request, &reply);
+    send_reply(attachment, request, &reply);
+}
+
+void serve_without_asking(void *context, const struct request *request)
+{
+    struct dns_attachment *attachment = context;
+
+    attachment->ctx->asking = request;
+    answer_query(attachment, request);
+    attachment->ctx->asking = NULL;
 }
 
 void serve_request(void *context, const struct request *request)
@@ -148,6 +163,10 @@ void serve_result(void *context, const struct lookup_question *question,
     const bool asked = !SLIST_EMPTY(waiters);
     const enum lease_term term = asked || priming ? TERM_ANSWER : TERM_RENEWAL;
     const uint64_t now = clock_now();
+
+    /* Clients that share a lookup get one event, which names one of them. */
+    attachment->ctx->asking = asked ? &SLIST_FIRST(waiters)->request : NULL;
+
     const struct decision decision =
         resolution ? answer_filter(attachment, question, resolution, term, asked, now)
                    : decision_error(REASON_DNS_ERROR);
@@ -157,6 +176,7 @@ void serve_result(void *context, const struct lookup_question *question,
         judge_trial(attachment, resolution_answer(resolution, question->name));
     if (!resolution && asked)
         fail(attachment, question->name, decision);
+    attachment->ctx->asking = NULL;
 
     SLIST_FOREACH(waiter, waiters, link) {
         const struct dns_reply reply =
@@ -164,7 +184,7 @@ void serve_result(void *context, const struct lookup_question *question,
                 ? answer_from(resolution, waiter->request.query.type, resolution->ttl)
                 : refusal(decision.reason);
 
-        request_reply(&waiter->request, &reply);
+        send_reply(attachment, &waiter->request, &reply);
     }
 
     if (decision_passes(&decision) && term == TERM_ANSWER && seconds_to_cache(resolution) > 0)

@@ -16,8 +16,9 @@ struct resolver_ctx {
     struct lease_pool peers;
     struct lease_pool names;
     int held_queries;
-    bool is_paused;             /* the hooks may still read the maps of an earlier build */
-    struct relay_memory memory; /* in place of those three maps, if it is relayed */
+    bool is_paused;               /* the hooks may still read the maps of an earlier build */
+    struct relay_memory memory;   /* in place of those three maps, if it is relayed */
+    const struct request *asking; /* the one that reports are about just now, or NULL */
 };
 
 /* Its listeners in one network namespace. */
@@ -45,5 +46,6 @@ struct dns_attachment {
     struct cache answers; /* of struct resolution; all their addresses are approved */
     struct cache aliases; /* the allowed name that led to each CNAME target */
     struct lease_tables leases;
+    struct report_use reported; /* to the engine, or zero */
     struct event *sweep;
 };

@@ -141,6 +141,10 @@ bool reporter_offer(struct reporter *reporter, uint64_t cgroup_id,
 void reporter_reply(struct reporter *reporter, const struct report_reply *reply)
 {
     send_losses(reporter);
+    if (reporter->latency.sum_ns > 0)
+        send_report(reporter,
+                    &(struct worker_report){.kind = REPORT_LATENCY, .latency = reporter->latency});
+    reporter->latency = (struct histogram){0};
     send_report(reporter, &(struct worker_report){.kind = REPORT_REPLY, .reply = *reply});
 }
 

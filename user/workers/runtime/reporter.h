@@ -14,7 +14,8 @@ struct reporter {
     bool report_paths;
     struct table overflows; /* of slots, by attachment, since the queue was last empty */
     uint64_t log_lines_lost;
-    uint64_t last_cgroup_id; /* that a decision was about */
+    uint64_t last_cgroup_id;  /* that a decision was about */
+    struct histogram latency; /* goes out with the next reply */
 };
 
 int reporter_open(struct reporter *reporter, struct event_base *loop, int fd);

@@ -28,6 +28,7 @@ struct request {
 struct reply {
     int64_t status;
     struct orig_dst orig_dst;
+    uint32_t actor;
     uint64_t cgroup_id;
 };
 
@@ -87,7 +88,7 @@ static _Noreturn void serve(int channel, enum worker_role role)
                                       request.id, own_cgroup, &request.peer);
         else if (request.kind == REQUEST_PASSAGE)
             reply.status = orig_dst_take(passages, given.items[0], &request.peer, &reply.orig_dst,
-                                         &reply.cgroup_id);
+                                         &reply.cgroup_id, &reply.actor);
         else if (passages < 0)
             passages = take_fd(&given.items[0]);
         if (channel_send(STDIN_FILENO, &reply, sizeof(reply), &made) < 0)
@@ -152,7 +153,7 @@ int broker_give_passages(int broker, int map)
 }
 
 int broker_take_passage(int broker, int listener, const union socket_address *client,
-                        struct orig_dst *orig_dst, uint64_t *cgroup_id)
+                        struct orig_dst *orig_dst, uint64_t *cgroup_id, uint32_t *actor)
 {
     const struct request request = {.kind = REQUEST_PASSAGE, .peer = *client};
     CLEANUP(channel_fds_release) struct channel_fds none = {0};
@@ -162,6 +163,7 @@ int broker_take_passage(int broker, int listener, const union socket_address *cl
     if (status < 0)
         return status;
     *orig_dst = reply.orig_dst;
+    *actor = reply.actor;
     if (reply.cgroup_id != 0)
         *cgroup_id = reply.cgroup_id;
     return 0;

@@ -27,4 +27,4 @@ int broker_give_passages(int broker, int map);
 
 /* As orig_dst_take(). */
 int broker_take_passage(int broker, int listener, const union socket_address *client,
-                        struct orig_dst *orig_dst, uint64_t *cgroup_id);
+                        struct orig_dst *orig_dst, uint64_t *cgroup_id, uint32_t *actor);

@@ -15,6 +15,7 @@ struct connection {
     bool wants_turn;       /* one of them has had to */
     struct stream *stream; /* to the client */
     struct orig_dst orig_dst;
+    uint32_t actor;         /* for its events */
     uint64_t cgroup_id;     /* the client's, which may lie below the attachment's */
     struct address address; /* zero, with the port, until a proxy's client has named them */
     uint16_t port;

@@ -43,7 +43,8 @@ void connection_report(const struct connection *connection, const struct request
                             .is_preview = attachment->gw_policy->is_candidate,
                             .address = connection->address,
                             .port = connection->port,
-                            .pid = connection->orig_dst.pid};
+                            .pid = connection->orig_dst.pid,
+                            .actor = connection->actor};
     if (!connection->host.is_address)
         text_copy(report.text, sizeof(report.text), connection->host.name);
     if (decision->reason == REASON_NAME_MISMATCH) {

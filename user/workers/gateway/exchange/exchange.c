@@ -220,6 +220,8 @@ static void take_response_head(struct exchange *exchange)
     const struct stage_ctx ctx = make_stage_ctx(exchange);
 
     connection_log(exchange->connection, "response", NULL, "status=%d", exchange->response.status);
+    histogram_count(&exchange->connection->attachment->gateway->worker->reporter.latency,
+                    clock_now() - exchange->began);
 
     const struct decision decision = pipeline_run_response_head(&exchange->pipeline, &ctx);
     exchange->is_reply_ready = true;

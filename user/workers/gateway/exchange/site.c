@@ -44,6 +44,7 @@ static struct decision ask_cache(struct site *site, const struct connection *cac
     *behind = (struct connection){.attachment = cache->attachment,
                                   .id = cache->id,
                                   .orig_dst = cache->orig_dst,
+                                  .actor = cache->actor,
                                   .host = url->host,
                                   .port = url->service.port,
                                   .via_forward_proxy = true};

@@ -99,7 +99,7 @@ static void start_proxy(const struct relay *relay, const struct accepted *accept
     const struct orig_dst orig_dst = {.peer.port = port, .group_mask = GROUP_ALL};
 
     session_start(relay->streams.sessions, attachment, accepted->listener_set, accepted->fd,
-                  &orig_dst, attachment->cgroup_id, true);
+                  &orig_dst, attachment->cgroup_id, 0, true);
 }
 
 static void on_anyone_at_proxy(void *relay, const struct accepted *accepted)

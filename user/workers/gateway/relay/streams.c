@@ -249,7 +249,7 @@ static void hand_to_session(struct relay_stream *stream, const struct accepted *
     memcpy(orig_dst.peer.address.bytes, dialled.bytes, sizeof(dialled.bytes)); /* NAT64 as it is */
     stream_end(stream);
     session_start(streams->sessions, attachment, accepted->listener_set, accepted->fd, &orig_dst,
-                  attachment->cgroup_id, false);
+                  attachment->cgroup_id, 0, false);
 }
 
 void relay_streams_accept(struct relay_streams *streams, const struct accepted *accepted,

@@ -274,7 +274,7 @@ static void make_room(struct session_list *list)
 
 void session_start(struct session_list *list, struct attachment_ctx *attachment,
                    uint64_t listener_set, int fd, const struct orig_dst *orig_dst,
-                   uint64_t cgroup_id, bool is_proxy)
+                   uint64_t cgroup_id, uint32_t actor, bool is_proxy)
 {
     static const struct address no_address;
     const struct connection accepted = {
@@ -284,6 +284,7 @@ void session_start(struct session_list *list, struct attachment_ctx *attachment,
         .now = clock_now(),
         .orig_dst = *orig_dst,
         .cgroup_id = cgroup_id,
+        .actor = actor,
         .address = is_proxy ? no_address : peer_address(&orig_dst->peer),
         .port = is_proxy ? 0 : orig_dst->peer.port,
         .via_forward_proxy = is_proxy,

@@ -14,7 +14,7 @@ LIST_HEAD(session_list, session);
 /* Takes the socket. */
 void session_start(struct session_list *list, struct attachment_ctx *attachment,
                    uint64_t listener_set, int fd, const struct orig_dst *orig_dst,
-                   uint64_t cgroup_id, bool is_proxy);
+                   uint64_t cgroup_id, uint32_t actor, bool is_proxy);
 
 /* Call this every second. */
 void sessions_tick(struct session_list *list, uint64_t now);
