@@ -65,6 +65,10 @@ struct approval {
     union {
         struct access_mask access;
         struct ip alternative; /* in approved_names, for port 0: another address, or zero */
+        struct {
+            __u64 digest;
+            __u64 size;
+        } whole; /* there, for a part of a long answer: see workers/resolver/answer_parts.h */
     };
     /* The name, or nothing if it is too long. After its NUL come the aliases that fit. */
     char name[APPROVAL_NAME_SIZE];
@@ -86,8 +90,8 @@ struct labelled_approval {
 
 /*
  * approved_names: what a client may call an approved peer. The value is an approval, for that name
- * alone. The empty name is for those who may say anything. Port 0 tells the gateway that the name
- * led to the address.
+ * alone. The empty name is for those who may say anything. Port 0 tells the gateway, and the next
+ * resolver, that the name led to the address.
  */
 struct name_key {
     __u64 cgroup_id;

@@ -56,6 +56,23 @@ test-kernel: ## Run the enforcement tests on Debian's Linux 6.1, under QEMU; wit
 $(BUILD)/kernel/vmlinuz: tests/vm/fetch-kernel
 	$(call step,KERNEL) $< $(@D)
 
+# The last release, whose daemon `make test-upgrade` takes over from.
+RELEASED := 7399ae3
+
+test-upgrade: ## Build the last release, and take over from its daemon, in the lab; with sudo
+	$(call prepare,unit e2e,$(addprefix $(BUILD)/,peergate upgrade lab/probe released-$(RELEASED)/build/peergate))
+	$(Q)$(LAB) env RELEASED=$(abspath $(BUILD))/released-$(RELEASED)/build/peergate \
+		tools/run-tests $(BUILD)/upgrade '$(FILTER)' --jobs 1
+
+$(BUILD)/released-%/build/peergate:
+	$(call step,BUILD) git -c safe.directory='$(CURDIR)' archive $* | tar -x -C $(BUILD)/released-$*
+	+$(Q)$(MAKE) --silent -C $(BUILD)/released-$* BUILD=build build/peergate
+
+UPGRADE_SOURCES := $(wildcard tests/upgrade/*.c tests/e2e/support/*.c) tests/lab/endpoint.c
+
+$(BUILD)/upgrade: $(UPGRADE_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/modules.a | need-unit
+	$(call step,LINK) $(CC) $(CFLAGS) -pthread -o $@ $^ $(LINK) $(CRITERION)
+
 demo: ## Show peergate at work in the lab; with sudo, and installs missing packages
 	$(call prepare,,$(BUILD)/peergate)
 	$(Q)$(LAB) tools/demo
@@ -116,4 +133,4 @@ $(BUILD)/bench-npm/installed: tools/bench/npm/package.json tools/bench/npm/packa
 $(BUILD)/lab/bench: $(BENCH_SOURCES:%.c=$(BUILD)/%.o)
 	$(call step,LINK) $(CC) $(CFLAGS) -pthread -o $@ $^ $(LINK)
 
-.PHONY: test test-unit test-e2e test-kernel demo bench
+.PHONY: test test-unit test-e2e test-kernel test-upgrade demo bench

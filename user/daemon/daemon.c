@@ -91,6 +91,24 @@ static int on_name_service(void *context, const struct attach_plan *plan)
                                  &(struct error){""});
 }
 
+/*
+ * The ids matter only if the pins are lost, and a full disk must not keep DNS down. Until the hooks
+ * are replaced it is the `earlier` maps that they keep alive, and not the copies that are pinned.
+ */
+static void save_map_ids(const struct daemon *daemon, json_t *earlier)
+{
+    json_t *ids = pins_list(DAEMON_INSTANCE);
+    struct error error;
+    const char *name;
+    json_t *id;
+
+    json_object_foreach(earlier, name, id)
+        if (pins_map_exists((uint32_t)json_integer_value(id)))
+            json_object_set(ids, name, id);
+    if (store_save_maps(&daemon->store, ids, &error) < 0)
+        warn(daemon, error.text);
+}
+
 static int start_engine(struct daemon *daemon, struct error *error)
 {
     const struct engine_options options = {
@@ -125,9 +143,8 @@ static int start_engine(struct daemon *daemon, struct error *error)
     if (status == 0 && engine_status(daemon->engine).trust_problem[0])
         warn(daemon, engine_status(daemon->engine).trust_problem);
 
-    /* The ids matter only if the pins are lost, and a full disk must not keep DNS down. */
-    if (status == 0 && store_save_maps(&daemon->store, pins_list(DAEMON_INSTANCE), error) < 0)
-        warn(daemon, error->text);
+    if (status == 0)
+        save_map_ids(daemon, ids);
     return status;
 }
 
@@ -219,6 +236,8 @@ static int start(struct daemon *daemon, struct error *error)
                                   .fallback = commands_answer,
                                   .context = daemon};
     status = takeover_adopt(daemon, records, error);
+    if (status == 0)
+        save_map_ids(daemon, NULL);
     return status < 0 ? status : control_commands_open(&daemon->commands, DAEMON_INSTANCE, error);
 }
 

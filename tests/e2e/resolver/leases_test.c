@@ -2,10 +2,12 @@
  */
 #include <bpf/bpf.h>
 
+#include "datapath/names.h"
 #include "e2e/support/check.h"
 #include "unit/support/fixtures.h"
 #include "util/clock.h"
 #include "workers/resolver/attachment.h"
+#include "workers/resolver/lease_recovery.h"
 #include "workers/resolver/lease_review.h"
 #include "workers/resolver/leases.h"
 
@@ -27,6 +29,8 @@ enum {
 struct offer {
     const char *name;
     const char *alias;
+    const char *policy; /* that grants it */
+    bool over_udp;
     const char *addresses;
     enum lease_term term;
     bool exact;
@@ -90,11 +94,13 @@ static int grant(struct leases *leases, const struct offer *offer)
 
     struct answer answer = answer_of(offer->name, offer->addresses, storage);
     const struct lease_request request = {
-        .policy = policy,
+        .policy = offer->policy ? policy_of(offer->policy) : policy,
         .own = &own_addresses,
         .conf = &no_search,
         .answer = &answer,
-        .services = &(struct service_list){&(struct service_block){443, PROTOCOL_TCP, 0}, 1},
+        .services =
+            &(struct service_list){
+                &(struct service_block){443, offer->over_udp ? PROTOCOL_UDP : PROTOCOL_TCP, 0}, 1},
         .term = offer->term,
         .exact = offer->exact,
         .ttl = offer->ttl};
@@ -470,6 +476,124 @@ Test(leases, a_new_worker_renews_what_it_adopts_from_the_map)
     assert_equal(expiry(leases, ONE), AT(END));
     assert_text(sweep(leases, END - 1), "a.example");
     assert_equal(leases->pool->used, 1);
+}
+
+static void adopt_peer(const struct approval_key *key, const struct approval *value, void *leases)
+{
+    leases_adopt(leases, &key->peer, "", value);
+}
+
+static void adopt_name(const struct name_key *key, const struct approval *value, void *leases)
+{
+    leases_adopt(leases, &key->peer, key->name, value);
+}
+
+static void note_loss(void *context, const struct peer *peer, const char *name)
+{
+    const struct address address = peer_address(peer);
+
+    note_name(context,
+              format("%s:%s", address_format(&address, (char[ADDRESS_TEXT_SIZE]){0}), name));
+}
+
+/* Forgets all that is not in the maps. Returns what was reported as lost. */
+static const char *restart(struct leases *leases)
+{
+    struct lease_tables *tables = tables_of(leases);
+    const char *lost = "";
+
+    leases_release(&tables->peers);
+    leases_release(&tables->names);
+    MUST(peers_each(tables->peers.pool->map, adopt_peer, &tables->peers));
+    MUST(names_each(tables->names.pool->map, adopt_name, &tables->names));
+    MUST(leases_recover(tables, AT(0), note_loss, &lost));
+    return lost;
+}
+
+/* Of 61 bytes for each label, and then the domain. */
+static const char *long_name(size_t labels, const char *domain)
+{
+    for (size_t i = 0; i < labels; i++)
+        domain = format("%060zu.%s", i, domain);
+    return domain;
+}
+
+Test(leases, a_new_worker_knows_every_name_of_a_shared_address_however_it_is_reached)
+{
+    for (int over_udp = 0; over_udp <= 1; over_udp++)
+        for (int kept = 0; kept < 6; kept++) {
+            const char *more = over_udp ? "protocol: udp" : "verify_name: false";
+            const char *all = format(ENDPOINT("host: '*.cdn.example', port: 443, %s"), more);
+            struct leases *leases = start();
+            const struct peer peer = peer_at(ONE, TCP(443));
+
+            for (int i = 0; i < 6; i++)
+                GRANT(leases, .name = format("n%d.cdn.example", i), .addresses = ONE, .ttl = TTL,
+                      .policy = all, .over_udp = over_udp);
+            assert_text(restart(leases), "");
+            review(leases, format(ENDPOINT("host: n%d.cdn.example, port: 443, %s"), kept, more));
+
+            struct approval approval = approval_of(leases, ONE, over_udp ? UDP(443) : TCP(443));
+            assert_equal(approval.expires_ns, AT(END));
+            assert_text(approval.name, format("n%d.cdn.example", kept));
+            assert_equal(names_get(tables_of(leases)->names.pool->map, 1, &peer, "", &approval),
+                         over_udp ? -ENOENT : 0);
+        }
+}
+
+Test(leases, a_new_worker_keeps_and_renews_a_long_name)
+{
+    const char *name = long_name(3, "cdn.example");
+
+    for (const char *const *check = LIST("", ", verify_name: false"); *check; check++) {
+        const char *policy = format(ENDPOINT("host: %s, port: 443%s"), name, *check);
+        struct leases *leases = start();
+
+        GRANT(leases, .name = name, .addresses = ONE, .ttl = TTL, .policy = policy);
+
+        const size_t names = tables_of(leases)->names.pool->used;
+        for (int round = 0; round < 2; round++) {
+            assert_text(restart(leases), "");
+            review(leases, policy);
+            assert_equal(expiry(leases, ONE), AT(END));
+            assert_equal(tables_of(leases)->names.pool->used, names);
+            assert_text(sweep(leases, END - 1), name);
+        }
+    }
+}
+
+Test(leases, a_new_worker_holds_a_deny_rule_against_the_latest_chain_however_long)
+{
+    const char *bad = long_name(3, "bad.example");
+    const char *denying =
+        format("deny: {hosts: [%s]}\n" ENDPOINT("host: a.example, port: 443"), bad);
+    struct leases *leases = start();
+
+    GRANT(leases, .name = "a.example", .alias = bad, .addresses = ONE " " TWO, .ttl = TTL);
+    GRANT(leases, .name = "a.example", .alias = "good.example", .addresses = TWO, .ttl = TTL);
+    GRANT(leases, .name = "a.example", .addresses = numbered(0), .ttl = TTL);
+    GRANT(leases, .name = "a.example", .alias = bad, .addresses = numbered(0), .ttl = TTL,
+          .term = TERM_RENEWAL);
+    assert_text(restart(leases), "");
+    review(leases, denying);
+    assert_equal(expiry(leases, ONE), ABSENT);
+    assert_equal(expiry(leases, TWO), AT(END));
+    assert_equal(expiry(leases, numbered(0)), ABSENT);
+    assert_equal(tables_of(leases)->names.pool->used, 2); /* TWO's, on the ports 0 and 443 */
+}
+
+Test(leases, a_new_worker_reports_a_name_or_a_chain_that_it_cannot_recover)
+{
+    const struct peer nameless = peer_at(TWO, TCP(443));
+    struct leases *leases = start();
+
+    GRANT(leases, .name = "a.example", .alias = long_name(40, "example"), .addresses = ONE);
+    MUST(peers_put(leases->pool->map, 1, &nameless, &(struct approval){.expires_ns = AT(END)}, "",
+                   ""));
+    assert_text(restart(leases), ONE ":a.example " TWO ":");
+    review(leases, ENDPOINT("host: a.example, port: 443"));
+    assert_equal(expiry(leases, ONE), AT(GRACE));
+    assert_equal(expiry(leases, TWO), ABSENT);
 }
 
 Test(leases, a_withdrawal_that_the_kernel_refuses_is_not_forgotten)

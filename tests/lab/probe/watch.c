@@ -15,6 +15,7 @@ static struct {
     struct endpoint peer;
     int (*step)(void);
     int stream;
+    useconds_t pause_us;
     atomic_bool stop;
     unsigned long long passed;
     unsigned long long failed;
@@ -46,13 +47,14 @@ static void *repeat(void *context)
 {
     for (int round = 0; round < MOST_ROUNDS && !loop.stop; round++) {
         ++*(loop.step() == 0 ? &loop.passed : &loop.failed);
-        usleep(1000);
+        usleep(loop.pause_us);
     }
     return context;
 }
 
-PROBE_COMMAND(begin, "stream|connect|intrude ADDRESS PORT")
+PROBE_COMMAND(begin, "stream|connect|intrude ADDRESS PORT [PAUSE_MS]")
 {
+    loop.pause_us = 1000 * (arguments[3] ? (useconds_t)probe_number(arguments[3], 100) : 1);
     loop.peer = probe_endpoint(arguments[1], arguments[2]);
     loop.step = strcmp(arguments[0], "connect") == 0 ? echo_anew : try_both_transports;
     if (strcmp(arguments[0], "stream") == 0) {

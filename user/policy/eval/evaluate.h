@@ -28,7 +28,7 @@ struct evaluation {
      * Of a lookup with its answer: what each address is approved for, once each. It is empty unless
      * the verdict is VERDICT_ALLOW, or VERDICT_AUDIT under a ceiling.
      */
-    struct service_list services;
+    struct service_list services; /* by port, and then by protocol */
     /*
      * Empty if the flow brought its own. Of a lookup only `is_inference` counts, which says to
      * answer with `inference_address`, whatever the verdict on asking upstream.

@@ -79,7 +79,8 @@ enum reason {
     REASON_WRITE_PROTECTED,
     REASON_FILE_HIDDEN,
     REASON_DENIED_BY_BASELINE,
-    REASON_GRANTED, /* these three are no verdicts on traffic */
+    REASON_APPROVAL_LOST, /* no refusal: a new resolver could not recover a name */
+    REASON_GRANTED,       /* these three are no verdicts on traffic */
     REASON_GRANT_REVOKED,
     REASON_GRANT_EXPIRED,
     REASON_COUNT,

@@ -40,24 +40,22 @@ static struct access groups_of(const struct claimant *claimant, const struct pee
 bool claim_find_access(const struct claimant *claimant, const struct peer *peer, const char *claim,
                        struct access_mask *access)
 {
-    *access = (struct access_mask){0};
-    if (peer->port == 0)
-        return claimant->policy->has_gateway;
-
     const struct access groups = groups_of(claimant, peer);
     return holds(claimant, peer, &groups, claim, access);
 }
 
 static int visit_peer(const struct claimant *claimant, const struct peer *peer,
-                      claim_visitor *visit, void *context)
+                      claim_visitor *visit, void *context, bool *has_name)
 {
     const struct access groups = groups_of(claimant, peer);
     struct access_mask access;
     int status =
         holds(claimant, peer, &groups, "", &access) ? visit(context, peer, "", &access) : 0;
 
-    if (status == 0 && holds(claimant, peer, &groups, claimant->name, &access))
+    if (status == 0 && holds(claimant, peer, &groups, claimant->name, &access)) {
+        *has_name = true;
         status = visit(context, peer, claimant->name, &access);
+    }
     for (size_t i = 0; status == 0 && i < claimant->conf->search_count; i++) {
         char stem[NAME_SIZE];
 
@@ -72,15 +70,17 @@ int claims_each(const struct claimant *claimant, const struct address *address,
                 const struct service_list *services, claim_visitor *visit, void *context)
 {
     const struct peer any_port = peer_make(address, (struct service){0});
-    int status = claimant->policy->has_gateway
-                     ? visit(context, &any_port, claimant->name, &(struct access_mask){0})
-                     : 0;
+    bool has_name = false;
+    int status = 0;
 
     for (size_t i = 0; status == 0 && i < services->count; i++) {
         const struct peer peer = peer_make_block(address, services->items[i]);
 
         if (peer.protocol == TRANSPORT_TCP)
-            status = visit_peer(claimant, &peer, visit, context);
+            status = visit_peer(claimant, &peer, visit, context, &has_name);
     }
+    /* Some element must hold each name, since a peer's has only the latest. */
+    if (status == 0 && (claimant->policy->has_gateway || !has_name))
+        status = visit(context, &any_port, claimant->name, &(struct access_mask){0});
     return status;
 }

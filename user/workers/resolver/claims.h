@@ -19,6 +19,6 @@ typedef int claim_visitor(void *context, const struct peer *peer, const char *cl
 int claims_each(const struct claimant *claimant, const struct address *address,
                 const struct service_list *services, claim_visitor *visit, void *context);
 
-/* For whom one of them holds, given that its peer is approved. Returns false if for nobody. */
+/* For whom one with a port holds, given that its peer is approved. Returns false if for nobody. */
 bool claim_find_access(const struct claimant *claimant, const struct peer *peer, const char *claim,
                        struct access_mask *access);

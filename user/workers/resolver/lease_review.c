@@ -7,7 +7,15 @@
 #include "workers/resolver/claims.h"
 #include "workers/resolver/decision_cache.h"
 
+/* A whole name has an expiry of its own, where other leases have the latest of all their names. */
+enum review_stage {
+    REVIEW_WHOLE_NAMES,
+    REVIEW_NAMES,
+    REVIEW_PEERS,
+};
+
 struct review {
+    enum review_stage stage;
     struct lease_tables *tables;
     const struct resolv_conf *conf;
     struct decision_cache decisions;
@@ -26,51 +34,57 @@ static void add_missing(const struct review *review, struct leases *leases, cons
 {
     struct lease term = *review->lease;
 
-    if (lease_find(leases, peer, claim) || !leases_have_room(leases))
+    if (!leases_have_room(leases))
         return;
     term.peer = *peer;
     term.access = *access;
     lease_extend(leases, &term, claim, review->source);
 }
 
-static int add_missing_claim(void *context, const struct peer *peer, const char *claim,
-                             const struct access_mask *access)
-{
-    const struct review *review = context;
-
-    add_missing(review, &review->tables->names, peer, claim, access);
-    return 0;
-}
-
-/* A peer remembers only its latest names, and just one after a restart. The others count too. */
-static void vouch(const struct review *review, struct lease *peer, const struct access_mask *access)
+/* A lease remembers only its latest names, and just one after a restart. The others count too. */
+static void vouch(const struct review *review, struct lease *other,
+                  const struct access_mask *access)
 {
     size_t slot = 0;
 
-    access_mask_join(&peer->vouched, access);
-    peer->is_outdated |= review->lease->expires > peer->expires;
-    lease_prolong(peer, review->lease);
-    for (; slot < SOURCES_PER_LEASE && peer->sources[slot]; slot++)
-        if (strcmp(peer->sources[slot]->name, review->source->name) == 0)
+    access_mask_join(&other->vouched, access);
+    other->is_outdated |= review->lease->expires > other->expires;
+    lease_prolong(other, review->lease);
+    for (; slot < SOURCES_PER_LEASE && other->sources[slot]; slot++)
+        if (strcmp(other->sources[slot]->name, review->source->name) == 0)
             return;
     slot = MIN(slot, (size_t)SOURCES_PER_LEASE - 1);
     lease_source_hold(review->source);
-    lease_source_release(&peer->sources[slot]);
-    peer->sources[slot] = review->source;
+    lease_source_release(&other->sources[slot]);
+    other->sources[slot] = review->source;
+}
+
+static int add_claim(void *context, const struct peer *peer, const char *claim,
+                     const struct access_mask *access)
+{
+    const struct review *review = context;
+    struct leases *names = &review->tables->names;
+    struct lease *known = lease_find(names, peer, claim);
+
+    if (!known)
+        add_missing(review, names, peer, claim, access);
+    else if (review->stage == REVIEW_WHOLE_NAMES && strcmp(claim, review->source->name) != 0)
+        vouch(review, known, access);
+    return 0;
 }
 
 static void add_all_missing(struct review *review, const struct address *address,
-                            const struct service_list *services, bool vouches)
+                            const struct service_list *services)
 {
     const struct claimant claimant = claimant_of(review);
     struct leases *peers = &review->tables->peers;
 
-    claims_each(&claimant, address, services, add_missing_claim, review);
+    claims_each(&claimant, address, services, add_claim, review);
     for (size_t i = 0; i < services->count; i++) {
         const struct peer peer = peer_make_block(address, services->items[i]);
         struct lease *known = lease_find(peers, &peer, "");
 
-        if (known && !vouches)
+        if (known && review->stage == REVIEW_PEERS)
             continue;
 
         const struct access_mask access =
@@ -82,40 +96,60 @@ static void add_all_missing(struct review *review, const struct address *address
     }
 }
 
+static int compare_services(const void *left, const void *right)
+{
+    const struct service_block *a = left;
+    const struct service_block *b = right;
+
+    return a->port != b->port ? a->port - b->port : (int)a->protocol - (int)b->protocol;
+}
+
 static bool has_service(const struct cached_decision *cached, const struct peer *peer)
 {
     const struct service service = peer_service(peer);
+    const struct service_block wanted = {service.port, service.protocol, peer->port_bits};
 
-    for (size_t i = 0; peer->protocol != TRANSPORT_NONE && i < cached->services.count; i++)
-        if (cached->services.items[i].port == service.port &&
-            cached->services.items[i].port_bits == peer->port_bits &&
-            cached->services.items[i].protocol == service.protocol)
-            return true;
-    return false;
+    if (peer->protocol == TRANSPORT_NONE || cached->services.count == 0)
+        return false;
+
+    const struct service_block *found = bsearch(
+        &wanted, cached->services.items, cached->services.count, sizeof(wanted), compare_services);
+    return found && found->port_bits == wanted.port_bits;
+}
+
+/* What the policy says of the source at hand. The first time, that is also granted. */
+static const struct cached_decision *decide(struct review *review, const struct leases *leases)
+{
+    const struct address address = peer_address(&review->lease->peer);
+    struct cached_decision *cached =
+        decision_cache_get(&review->decisions, review->source, &address);
+
+    if (!cached || lease_is_part(leases, review->lease))
+        return cached;
+    review->source->exact = cached->exact;
+    if (!cached->acted_on && cached->services.count > 0)
+        add_all_missing(review, &address, &cached->services);
+    cached->acted_on = true;
+    return cached;
 }
 
 /* Grants again what one name of a lease is now allowed. Returns whether that includes the lease. */
 static bool regrant(struct review *review, const struct leases *leases, struct access_mask *access)
 {
     const struct lease *lease = review->lease;
-    const struct address address = peer_address(&lease->peer);
     const struct claimant claimant = claimant_of(review);
-    struct cached_decision *cached =
-        decision_cache_get(&review->decisions, review->source, &address);
+    const struct cached_decision *cached = decide(review, leases);
 
     if (!cached)
         return false;
-    review->source->exact = cached->exact;
-    if (!cached->acted_on && cached->services.count > 0)
-        add_all_missing(review, &address, &cached->services, leases->pool->has_names);
-    cached->acted_on = true;
-
     if (!leases->pool->has_names) {
         *access = peer_access(claimant.policy, claimant.own, claimant.name, &lease->peer);
         return lease->peer.port == 0 ? cached->is_audited : has_service(cached, &lease->peer);
     }
-    return (lease->peer.port == 0 ? cached->is_audited || cached->services.count > 0
-                                  : has_service(cached, &lease->peer)) &&
+    *access = (struct access_mask){0};
+    if (lease->peer.protocol == TRANSPORT_NONE)
+        return cached->is_audited || cached->services.count > 0;
+    return has_service(cached, &lease->peer) &&
            claim_find_access(&claimant, &lease->peer, lease->claim, access);
 }
 
@@ -148,6 +182,23 @@ static void review_lease(struct review *review, struct leases *leases, struct le
         lease_withdraw(leases, lease);
 }
 
+static void review_whole_names(struct review *review, const struct leases *names)
+{
+    const struct lease *lease;
+
+    TAILQ_FOREACH(lease, &names->by_age, link) {
+        CLEANUP(lease_source_release) struct lease_source *source = lease->sources[0];
+
+        if (!source)
+            continue;
+        lease_source_hold(source);
+        review->lease = lease;
+        review->source = source;
+        if (strcmp(source->name, lease->claim) == 0)
+            decide(review, names);
+    }
+}
+
 static void review_table(struct review *review, struct leases *leases)
 {
     for (struct lease *lease = TAILQ_FIRST(&leases->by_age), *next; lease; lease = next) {
@@ -162,8 +213,10 @@ void leases_review(struct lease_tables *tables, const struct policy *policy,
     struct review review = {
         .tables = tables, .conf = conf, .decisions = {.policy = policy, .own = own}};
 
-    /* A name has an expiry of its own, where a peer has the latest of all that led to it. */
+    review_whole_names(&review, &tables->names);
+    review.stage = REVIEW_NAMES;
     review_table(&review, &tables->names);
+    review.stage = REVIEW_PEERS;
     review_table(&review, &tables->peers);
     decision_cache_release(&review.decisions);
 }

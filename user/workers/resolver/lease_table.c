@@ -5,6 +5,7 @@
 
 #include "datapath/names.h"
 #include "util/macros.h"
+#include "workers/resolver/answer_parts.h"
 
 /* A lease that was handed out or used this recently is never evicted. */
 #define EVICTION_REST (5 * NS_PER_SECOND)
@@ -47,6 +48,11 @@ struct lease *lease_add(struct leases *leases, const struct peer *peer, const ch
     TAILQ_INSERT_TAIL(&leases->by_age, lease, link);
     leases->pool->used++;
     return take_pointer(&lease);
+}
+
+bool lease_is_part(const struct leases *leases, const struct lease *lease)
+{
+    return leases->pool->has_names && answer_part_is_key(&lease->peer);
 }
 
 static void forget(struct leases *leases, struct lease *lease)
@@ -112,7 +118,9 @@ static int publish(const struct leases *leases, const struct lease *lease, uint6
 
     if (leases->pool->has_names && lease->peer.port == 0)
         memcpy(approval.alternative.bytes, lease->alternative.bytes, sizeof(struct address));
-    if (lease->sources[0]) {
+    if (lease->sources[0] && lease_is_part(leases, lease)) {
+        answer_part_fill(lease->sources[0], lease->peer.port, &approval);
+    } else if (lease->sources[0]) {
         const struct answer answer = lease_source_answer(lease->sources[0], NULL);
 
         peer_names_pack(&answer, approval.name);

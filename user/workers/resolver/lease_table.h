@@ -17,7 +17,7 @@ struct lease_pool {
     struct approvals map;
     size_t capacity;
     size_t used;
-    int failure; /* of a delete: the map may hold what no lease stands for, so no commit succeeds */
+    int failure;       /* the map may hold what no lease stands for, so no commit succeeds */
     bool is_exclusive; /* there is only ever one attachment */
     bool has_names;    /* it is approved_names, and not approved_peers */
 };
@@ -44,7 +44,7 @@ struct lease {
     struct table_node node;
     TAILQ_ENTRY(lease) link;
     struct access_mask access;
-    struct access_mask vouched; /* during a review: what the leases of its names give a peer */
+    struct access_mask vouched; /* during a review: what the leases of its names give it */
     struct address alternative; /* in place of an access, for a name on port 0 */
     bool in_hosts;
     bool was_in_hosts;
@@ -70,6 +70,9 @@ void leases_withdraw_all(struct leases *leases);
 struct lease *lease_add(struct leases *leases, const struct peer *peer, const char *claim);
 struct lease *lease_find(const struct leases *leases, const struct peer *peer, const char *claim);
 bool leases_have_room(const struct leases *leases);
+
+/* Does it stand for a part of a long answer, and so approve nothing? */
+bool lease_is_part(const struct leases *leases, const struct lease *lease);
 
 /* Makes the lease of the term's peer last as long, and reach as far. A term is in no list. */
 int lease_extend(struct leases *leases, const struct lease *term, const char *claim,

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "util/macros.h"
+#include "workers/resolver/answer_parts.h"
 #include "workers/resolver/claims.h"
 
 #define MINUTE (60 * NS_PER_SECOND)
@@ -21,24 +22,41 @@ struct grant_in_progress {
     struct lease_source *source;
     bool adds;
     struct lease *term;
+    bool has_extended; /* a lease of the address at hand */
 };
 
-static int grant_one(const struct grant_in_progress *grant, struct leases *leases,
+static int grant_one(struct grant_in_progress *grant, struct leases *leases,
                      const struct peer *peer, const char *claim, const struct access_mask *access)
 {
     grant->term->peer = *peer;
     grant->term->access = *access;
     if (!grant->adds && !lease_find(leases, peer, claim))
         return 0;
+    grant->has_extended = true;
     return lease_extend(leases, grant->term, claim, grant->source);
 }
 
 static int grant_claim(void *context, const struct peer *peer, const char *claim,
                        const struct access_mask *access)
 {
-    const struct grant_in_progress *grant = context;
+    struct grant_in_progress *grant = context;
 
     return grant_one(grant, &grant->tables->names, peer, claim, access);
+}
+
+/* A renewal adds them too, since it may have found a longer chain. */
+static int grant_parts(const struct grant_in_progress *grant, const struct address *address)
+{
+    const struct peer peer = peer_make(address, (struct service){0});
+    int status = 0;
+
+    grant->term->access = (struct access_mask){0};
+    for (uint16_t number = answer_parts_count(grant->source); status == 0 && number > 0; number--) {
+        grant->term->peer = answer_part_key(&peer, number);
+        status =
+            lease_extend(&grant->tables->names, grant->term, grant->source->name, grant->source);
+    }
+    return status;
 }
 
 int leases_grant(struct lease_tables *tables, const struct lease_request *request, uint64_t now)
@@ -49,7 +67,7 @@ int leases_grant(struct lease_tables *tables, const struct lease_request *reques
     CLEANUP(lease_source_release)
     struct lease_source *source = lease_source_new(request->answer, request->exact);
     struct lease term = {.granted = now, .in_hosts = request->term == TERM_HOSTS};
-    struct grant_in_progress grant = {tables, source, request->term != TERM_RENEWAL, &term};
+    struct grant_in_progress grant = {tables, source, request->term != TERM_RENEWAL, &term, false};
     int status = source ? 0 : -ENOMEM;
 
     if (!term.in_hosts) {
@@ -59,6 +77,7 @@ int leases_grant(struct lease_tables *tables, const struct lease_request *reques
     for (size_t a = 0; status == 0 && a < addresses->count; a++) {
         const struct address *address = &addresses->items[a];
 
+        grant.has_extended = false;
         /* The gateway accepts before it dials, so the client cannot try the next itself. */
         term.alternative = address_list_alternative(addresses, a);
         /* Names first, or a peer that a literal opens too would for a moment refuse them all. */
@@ -70,30 +89,10 @@ int leases_grant(struct lease_tables *tables, const struct lease_request *reques
 
             status = grant_one(&grant, &tables->peers, &peer, "", &access);
         }
+        if (status == 0 && grant.has_extended)
+            status = grant_parts(&grant, address);
     }
     return status;
-}
-
-void leases_adopt(struct leases *leases, const struct peer *peer, const char *claim,
-                  const struct approval *approval)
-{
-    struct lease *lease = lease_find(leases, peer, claim) ? NULL : lease_add(leases, peer, claim);
-    struct peer_aliases aliases;
-    struct answer answer;
-
-    if (!lease)
-        return;
-    if (peer->protocol == TRANSPORT_NONE)
-        lease->alternative = address_from_ipv6(approval->alternative.bytes);
-    else
-        lease->access = approval->access;
-    lease->is_outdated =
-        !leases->pool->has_names && peers_lacks_labels(leases->pool->map, approval);
-    lease->in_hosts = approval->expires_ns == NEVER_EXPIRES;
-    lease->expires = lease->in_hosts ? 0 : approval->expires_ns;
-    lease->granted = lease->fresh_until = lease->expires - MIN(lease->expires, leases->grace);
-    if (peer_names_unpack(approval->name, &aliases, &answer))
-        lease->sources[0] = lease_source_new(&answer, false);
 }
 
 void leases_begin_hosts(struct leases *leases)
@@ -148,7 +147,7 @@ void leases_sweep(struct leases *leases, uint64_t now,
         /* An expired lease stays a while, to name the cause of a denial and to be revived. */
         if (now > lease->expires + HOUR) {
             lease_withdraw(leases, lease);
-        } else if (now < lease->expires) {
+        } else if (now < lease->expires && !lease_is_part(leases, lease)) {
             const uint64_t used = lease_last_use(leases, lease);
 
             for (size_t i = 0; i < SOURCES_PER_LEASE && lease->sources[i]; i++)

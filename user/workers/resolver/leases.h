@@ -25,10 +25,6 @@ struct lease_request {
 /* Approves each address for each service. Returns -EDQUOT if the attachment has no room. */
 int leases_grant(struct lease_tables *tables, const struct lease_request *request, uint64_t now);
 
-/* Takes over an element that an earlier worker wrote. */
-void leases_adopt(struct leases *leases, const struct peer *peer, const char *claim,
-                  const struct approval *approval);
-
 /* Call these around granting a hosts file anew. What was not granted again is withdrawn. */
 void leases_begin_hosts(struct leases *leases);
 void leases_end_hosts(struct leases *leases, uint64_t now);

@@ -4,6 +4,7 @@
 #include "datapath/names.h"
 #include "policy/load/pack.h"
 #include "workers/resolver/attachment.h"
+#include "workers/resolver/lease_recovery.h"
 #include "workers/resolver/name_filter.h"
 #include "workers/resolver/report.h"
 #include "workers/resolver/serve.h"
@@ -169,6 +170,21 @@ static void adopt_name(const struct name_key *key, const struct approval *approv
         lease_pool_delete(&resolver->ctx.names, key->cgroup_id, &key->peer, key->name);
 }
 
+static int adopt(struct resolver *resolver)
+{
+    int status = peers_each(resolver->ctx.peers.map, adopt_peer, resolver);
+
+    if (status == 0)
+        status = names_each(resolver->ctx.names.map, adopt_name, resolver);
+    for (const struct slot *slot = NULL;
+         status == 0 && (slot = slot_next(&resolver->attachments, slot));) {
+        struct dns_attachment *attachment = slot->value;
+
+        status = leases_recover(&attachment->leases, clock_now(), report_loss, attachment);
+    }
+    return status;
+}
+
 /* Each step is one pass over all attachments, so that a reload takes time in proportion to them. */
 static int update_stale(struct resolver *resolver)
 {
@@ -201,11 +217,9 @@ static int update_stale(struct resolver *resolver)
 static int commit(struct resolver *resolver, const struct msg_commit *msg)
 {
     const struct resolver_ctx *ctx = &resolver->ctx;
-    int status = msg->adopt ? peers_each(ctx->peers.map, adopt_peer, resolver) : 0;
+    int status = msg->adopt ? adopt(resolver) : 0;
 
     resolver->ctx.is_paused |= msg->pause;
-    if (status == 0 && msg->adopt)
-        status = names_each(ctx->names.map, adopt_name, resolver);
     if (status == 0)
         status = update_stale(resolver);
     if (status == 0)

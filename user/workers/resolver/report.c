@@ -33,6 +33,17 @@ void report_records(struct dns_attachment *attachment, const char *name,
         report_name(attachment, name, DNS_PORT, decision);
 }
 
+void report_loss(void *context, const struct peer *peer, const char *name)
+{
+    const struct dns_attachment *attachment = context;
+    const struct decision decision = decision_error(REASON_APPROVAL_LOST);
+    struct report report = {
+        .cgroup_id = attachment->cgroup_id, .has_address = true, .address = peer_address(peer)};
+
+    text_copy(report.text, sizeof(report.text), name);
+    reporter_decision(&attachment->ctx->worker->reporter, &report, attachment->policy, &decision);
+}
+
 void report_miss(struct dns_attachment *attachment, const struct request *request)
 {
     struct worker_report report = {

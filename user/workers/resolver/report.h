@@ -11,6 +11,9 @@ void report_lookup(struct dns_attachment *attachment, const char *name,
 void report_records(struct dns_attachment *attachment, const char *name,
                     const struct decision *decision);
 
+/* A loss_handler, whose context is the attachment. */
+void report_loss(void *context, const struct peer *peer, const char *name);
+
 /* For the diagnostic log. */
 void log_step(const char *step, const struct dns_attachment *attachment, const char *name,
               const struct decision *decision);
