@@ -27,11 +27,13 @@ static int load(struct links *links, const struct datapath_maps *maps)
     /* The headers that it shares with the hooks declare more maps than it uses. */
     bpf_object__for_each_map(map, links->obj)
         bpf_map__set_autocreate(map, bpf_map__is_internal(map) || map == links->maps.counters ||
-                                         map == links->maps.events);
+                                         map == links->maps.events || map == links->maps.budgets);
 
     int status = bpf_map__reuse_fd(links->maps.counters, maps->counters);
     if (status == 0)
         status = bpf_map__reuse_fd(links->maps.events, maps->events);
+    if (status == 0)
+        status = bpf_map__reuse_fd(links->maps.budgets, maps->budgets);
     return status == 0 ? links__load(links) : status;
 }
 
