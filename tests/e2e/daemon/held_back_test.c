@@ -66,7 +66,7 @@ Test(held_back, all_are_under_a_bad_baseline)
     served_start(LIST("--baseline", lab_write("base.yaml", "deny: [\n")));
     assert_held_back("app", "base.yaml:2:1: ");
 
-    lab_write("base.yaml", "deny: [{host: " OTHER_NAME "}]\n");
+    lab_write("base.yaml", "deny: {hosts: [" OTHER_NAME "]}\n");
     assert_reload(0);
     assert_status(attach("app"), 0);
 }
