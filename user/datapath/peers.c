@@ -110,11 +110,10 @@ int peers_get(struct approvals map, uint64_t cgroup_id, const struct peer *peer,
               struct approval *approval)
 {
     const struct approval_key key = {.cgroup_id = cgroup_id, .peer = *peer};
-    struct labelled_approval found;
+    struct labelled_approval found = {0};
     const int status = approvals_get(map, &key, &found.approval);
 
-    if (status == 0)
-        *approval = found.approval;
+    *approval = found.approval;
     approval->name[APPROVAL_NAME_SIZE - 1] = '\0';
     return status;
 }
@@ -145,11 +144,12 @@ _Static_assert((int)LABEL_CONSUMER_SIZE == CONSUMER_SIZE, "a label holds any con
 static void label_name(const char *name, char label[APPROVAL_NAME_SIZE])
 {
     const size_t length = strlen(name);
+    const size_t tail = APPROVAL_NAME_SIZE - sizeof("...");
 
     if (length < APPROVAL_NAME_SIZE)
-        strcpy(label, name);
+        text_copy(label, APPROVAL_NAME_SIZE, name);
     else
-        strcpy(stpcpy(label, "..."), name + length - (APPROVAL_NAME_SIZE - sizeof("...")));
+        snprintf(label, APPROVAL_NAME_SIZE, "...%.*s", (int)tail, name + length - tail);
 }
 
 static void label_expiry(uint64_t expires_ns, char label[LABEL_TIME_SIZE])
@@ -159,7 +159,7 @@ static void label_expiry(uint64_t expires_ns, char label[LABEL_TIME_SIZE])
     struct tm parts;
 
     if (expires_ns == NEVER_EXPIRES)
-        strcpy(label, "never");
+        text_copy(label, LABEL_TIME_SIZE, "never");
     else
         strftime(label, LABEL_TIME_SIZE, "%FT%TZ", gmtime_r(&seconds, &parts));
 }

@@ -40,8 +40,8 @@ struct lease_source *answer_parts_join(struct approvals names, uint64_t cgroup_i
     struct approval first = {0};
     size_t size = 0;
 
-    for (uint16_t number = 1; number <= MAX_ANSWER_PARTS; number++) {
-        const struct peer key = answer_part_key(peer, number);
+    for (uint32_t number = 1; number <= MAX_ANSWER_PARTS; number++) {
+        const struct peer key = answer_part_key(peer, (uint16_t)number);
         struct approval part;
 
         if (names_get(names, cgroup_id, &key, name, &part) < 0)
