@@ -71,7 +71,8 @@ Test(metrics, they_follow_what_happens_and_hold_all_that_the_rules_and_the_dashb
     cr_assert_eq(value_of(after, "last_reload_successful"), 0);
     cr_assert_lt(value_of(after, "secret_age_seconds{consumer=\"app\",secret=\"key\"}"), 120);
     cr_assert_lt(value_of(after, "ca_age_seconds{consumer=\"app\"}"), 120);
-    cr_assert_gt(value_of(after, "ca_expiry_timestamp_seconds{consumer=\"app\"}"), time(NULL));
+    cr_assert_gt(value_of(after, "ca_expiry_timestamp_seconds{consumer=\"app\"}"),
+                 (double)time(NULL));
     assert_names_exist(after, "alerts.yaml");
     assert_names_exist(after, "dashboard.json");
 
