@@ -8,17 +8,17 @@
 /* A top-level key with the lines that belong to it, from a text that may not parse as a whole. */
 static char *cut_key(const char *text, const char *key)
 {
-    const char *start = text;
+    const char *line = text;
 
-    while (*start && !text_starts_with(start, key)) {
-        start = strchrnul(start, '\n');
-        start += *start != '\0';
+    while (*line && !text_starts_with(line, key)) {
+        line = strchrnul(line, '\n');
+        line += *line != '\0';
     }
 
-    const char *end = strchrnul(start, '\n');
+    const char *end = strchrnul(line, '\n');
     while (*end && end[1] && strchr(" \t\r\n#", end[1]))
         end = strchrnul(end + 1, '\n');
-    return strndup(start, (size_t)(end - start));
+    return strndup(line, (size_t)(end - line));
 }
 
 static int load_text(const char *path, const char *text, struct policy **policy)
