@@ -3,7 +3,7 @@
 ENGINE_SOURCES  := $(wildcard tests/engines/*.c tests/e2e/support/*.c) tests/lab/endpoint.c
 ENGINE_PACKAGES := docker.io,podman,runc,crun,iptables,nftables,iproute2,netavark,aardvark-dns,procps
 ENGINE_PROGRAMS := $(addprefix $(BUILD)/,engines peergate.deb lab/probe-musl engines-bookworm.tar \
-                                         engines-trixie.tar)
+                                         engines-trixie.tar systemd-root.tar lab/probe)
 
 test-engines: ## Run Docker, Podman and containerd of Debian 12 and 13, in the lab; with sudo
 	$(call prepare,unit e2e,$(ENGINE_PROGRAMS))
@@ -18,6 +18,6 @@ $(BUILD)/engines-bookworm.tar: tests/lab/debian-root
 	$(call step,ROOT) $< $@ $(ENGINE_PACKAGES) bookworm
 
 $(BUILD)/engines-trixie.tar: tests/lab/debian-root
-	$(call step,ROOT) $< $@ $(ENGINE_PACKAGES),docker-cli trixie
+	$(call step,ROOT) $< $@ $(ENGINE_PACKAGES),docker-cli,docker-buildx trixie
 
 .PHONY: test-engines

@@ -7,6 +7,8 @@ DATADIR    ?= $(PREFIX)/share/peergate
 DOCDIR     ?= $(PREFIX)/share/doc/peergate
 MANDIR     ?= $(PREFIX)/share/man
 UNITDIR    ?= $(PREFIX)/lib/systemd/system
+GENERATORS ?= $(PREFIX)/lib/systemd/system-generators
+RUNCDIR    ?= $(PREFIX)/libexec/peergate
 SYSCONFDIR ?= $(if $(IS_SYSTEM),,$(PREFIX))/etc
 HOOKDIR    ?= $(if $(IS_SYSTEM),/usr,$(PREFIX))/share/containers/oci/hooks.d
 BASHDIR    ?= $(PREFIX)/share/bash-completion/completions
@@ -33,6 +35,9 @@ $(BUILD)/man/%: docs/man/%.scd | need-install
 install: $(BUILD)/peergate $(MAN_PAGES) ## Install the program, its service, examples and manual
 	$(Q)install -D -m 755 $< '$(DESTDIR)$(BINDIR)/peergate'
 	$(Q)ln -sf peergate '$(DESTDIR)$(BINDIR)/peergate-oci-runtime'
+	$(Q)install -d '$(DESTDIR)$(GENERATORS)' '$(DESTDIR)$(RUNCDIR)'
+	$(Q)ln -sfr '$(DESTDIR)$(BINDIR)/peergate' '$(DESTDIR)$(GENERATORS)/peergate-generator'
+	$(Q)ln -sfr '$(DESTDIR)$(BINDIR)/peergate' '$(DESTDIR)$(RUNCDIR)/runc'
 	$(Q)$(call install_filled,peergate.service,$(UNITDIR))
 	$(Q)$(call install_filled,peergate-serve.service,$(UNITDIR))
 	$(Q)install -m 644 tools/packaging/peergate-serve.socket '$(DESTDIR)$(UNITDIR)'
@@ -55,13 +60,14 @@ uninstall: ## Remove what `make install` installed
 	$(Q)$(call link_profile,remove)
 	$(Q)rm -f '$(DESTDIR)$(DATADIR)'/apparmor '$(DESTDIR)$(DATADIR)'/apparmor-link
 	$(Q)rm -f '$(DESTDIR)$(BINDIR)'/peergate '$(DESTDIR)$(BINDIR)'/peergate-oci-runtime \
+		'$(DESTDIR)$(GENERATORS)'/peergate-generator '$(DESTDIR)$(RUNCDIR)'/runc \
 		'$(DESTDIR)$(UNITDIR)'/peergate.service '$(DESTDIR)$(HOOKDIR)'/peergate.json '$(ROTATION)' \
 		'$(DESTDIR)$(UNITDIR)'/peergate-serve.service '$(DESTDIR)$(UNITDIR)'/peergate-serve.socket \
 		'$(DESTDIR)$(MANDIR)'/man1/peergate.1 '$(DESTDIR)$(MANDIR)'/man5/peergate-policy.5 \
 		'$(DESTDIR)$(BASHDIR)'/peergate '$(DESTDIR)$(ZSHDIR)'/_peergate '$(DESTDIR)$(DOCDIR)'/policy \
 		$(MONITORING:%='$(DESTDIR)$(DATADIR)'/monitoring/%) \
 		$(POLICIES:%='$(DESTDIR)$(DATADIR)'/%) $(DOCUMENTS:%='$(DESTDIR)$(DOCDIR)'/%)
-	$(Q)for folder in '$(DESTDIR)$(DATADIR)' '$(DESTDIR)$(DOCDIR)' '$(DESTDIR)$(SYSCONFDIR)/peergate'; do \
+	$(Q)for folder in '$(DESTDIR)$(DATADIR)' '$(DESTDIR)$(RUNCDIR)' '$(DESTDIR)$(DOCDIR)' '$(DESTDIR)$(SYSCONFDIR)/peergate'; do \
 		test ! -d "$$folder" || find "$$folder" -type d -empty -delete; done
 
 deb: $(DEB) ## Build a Debian package in build/; needs no root

@@ -47,7 +47,7 @@ FILE_TESTS := abstract/*|sandboxes/@(*own_proc|*nests|root*)|allowlist/the_worki
 
 # Emulation is slow, so these are the suites of the hooks, some of the protection of files, and a test
 # each of the tracker, the gateway and the daemon.
-KERNEL_TESTS := @(@(enforce|paths|classes|hellos|links|firewall)/*|lineage/descendants_inherit*run|names/a_wrong*|ranges/a_range_is*|local/at_the_hosts*|attach/open_conn*|served/a_users*|boundary/only*|namespace/@(tcp*|loopback*)|every/@(no_side*|nothing_on*)|pinned/@(only*|unix*)|$(FILE_TESTS))
+KERNEL_TESTS := @(@(enforce|paths|classes|hellos|links|firewall|selectors)/*|lineage/descendants_inherit*run|names/a_wrong*|ranges/a_range_is*|local/at_the_hosts*|attach/open_conn*|served/a_users*|boundary/only*|namespace/@(tcp*|loopback*)|every/@(no_side*|nothing_on*)|pinned/@(only*|unix*)|$(FILE_TESTS))
 
 test-kernel: ## Run the enforcement tests on Debian's Linux 6.1, under QEMU; with sudo
 	$(call prepare,unit e2e vm,$(PROBED_PROGRAMS) $(BUILD)/kernel/vmlinuz)

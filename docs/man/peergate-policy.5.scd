@@ -46,6 +46,14 @@ All are optional.
 	deny wins. A setting, or a named entry, secret or route, must be the same
 	wherever it stands. Only the first file names the consumer.
 
+*applies_to*
+	The workloads on which the daemon enforces this policy, now and later, from
+	their first packet. *run* ignores it. It has lists of *units* (_NAME_,
+	_PREFIX_-\* or _TEMPLATE_@\*), *slices*, *users* and *cgroups* (below the
+	cgroup root, with \* only in the last part), and *containers*, with a map of
+	*labels* and a list of *images*. Each item selects by itself. One that cannot
+	be kept from the first packet is refused.
+
 *network_policies*
 	Entries, under names that you choose. They add up.
 

@@ -308,6 +308,9 @@ next daemon adopts it.
 	A baseline for every attachment, and for every run while the daemon runs.
 	See *peergate-policy*(5).
 
+*--default-consumer* _NAME_
+	The consumer of each container that names none, and that no policy selects.
+
 *--state-dir* _DIR_
 	Where attachments are recorded.
 
@@ -334,23 +337,27 @@ Enforces a consumer's policy on a cgroup and all below it. The target is one of:
 
 *--unit* _NAME_
 	A systemd service, now and at every later start, which fails if it cannot be
-	attached. The drop-in that does this passes *--starting*.
+	attached. The drop-in that does this passes *--starting*, and that of a
+	selector also *--selected*.
+
+*--container* _NAME_
+	A running container of Docker or Podman, by its name or id, until it stops.
 
 ## detach TARGET
 
 Ends enforcement. With *--unit*, it also removes the drop-in.
 
-As for *attach*: *--cgroup*, *--pid*, *--unit*.
+As for *attach*: *--cgroup*, *--pid*, *--unit*, *--container*.
 
 ## oci-hook [OPTION]...
 
 An OCI createRuntime hook. It attaches the container to the consumer that its
-annotation *peergate.consumer* names. If it fails, the container does not start.
+annotation *peergate.consumer* names, or that selects it. If it fails, the container does not start.
 It refuses one that could reach around the hooks, such as a privileged one.
 
 *--consumer* _NAME_
-	The consumer of a container without that annotation. With neither, the hook
-	does nothing.
+	The consumer of a container without that annotation or a selector, in place
+	of the daemon's *--default-consumer*.
 
 ## oci-runtime [OPTION]... RUNTIME_ARGUMENT...
 
@@ -369,6 +376,9 @@ These talk to the daemon, or to a live *run*.
 ## status [OPTION]...
 
 Lists the consumers and their attachments.
+
+*--unconfined*
+	List the containers, units and other cgroups that run with no attachment.
 
 *--run* _RUN_
 	Ask the *run* with this name or pid, and not the daemon. Its owner needs no
@@ -470,7 +480,8 @@ _/etc/peergate/baseline.yaml_
 	The host's baseline, if it exists.
 
 _/etc/peergate/policies_
-	The default *--policy-dir*.
+	The default *--policy-dir*. In _.selectors_ there, the daemon keeps its
+	selectors for the next boot.
 
 _/var/lib/peergate_
 	The default *--state-dir*.

@@ -16,7 +16,9 @@
 #define DOCKER_CONFIG                                                                              \
     "{\"bip\": \"10.90.0.1/24\", \"exec-opts\": [\"native.cgroupdriver=cgroupfs\"],\n"             \
     " \"default-address-pools\": [{\"base\": \"10.91.0.0/16\", \"size\": 24}],\n"                  \
-    " \"runtimes\": {\"peergate-app\": {\"path\": \"/usr/bin/peergate-oci-runtime\",\n"            \
+    " \"default-runtime\": \"peergate\",\n"                                                        \
+    " \"runtimes\": {\"peergate\": {\"path\": \"/usr/bin/peergate-oci-runtime\"},\n"               \
+    "              \"peergate-app\": {\"path\": \"/usr/bin/peergate-oci-runtime\",\n"              \
     "                                 \"runtimeArgs\": [\"--consumer\", \"app\"]}}}\n"
 
 /* A build machine may lack the controllers, and the right to raise limits. */
@@ -58,7 +60,7 @@ static void start_docker(const char *release)
 {
     start_host(release);
     host_write("/etc/docker/daemon.json", DOCKER_CONFIG);
-    host_spawn("exec dockerd");
+    host_spawn("PATH=/usr/libexec/peergate:$PATH exec dockerd");
     assert_eventually(host_shell("docker version").status == 0);
     host_do("docker import /image.tar " IMAGE);
 }
@@ -230,6 +232,111 @@ TEST_IN_BOTH(containerds_wrapper_leaves_no_packet_socket_and_starts_nothing_priv
     assert_text(host_shell("ctr task exec --exec-id 1 box /probe socket 17 3 0").out, "EPERM\n");
     assert_does_not_start(CONFINED_CTR " --privileged --rootfs /image other /probe",
                           "CAP_SYS_ADMIN");
+}
+
+#define FORBIDDEN "tcp " OTHER_V4 " " ECHO_PORT_TEXT
+#define ALLOWED   "reach " WEB_NAME " " ECHO_PORT_TEXT " 4"
+
+static struct outcome select_containers(const char *consumer, const char *selectors)
+{
+    host_write(format("/etc/peergate/policies/%s.yaml", consumer),
+               format(POLICY "applies_to: {containers: {%s}}\n", selectors));
+    return host_shell("peergate reload");
+}
+
+static void assert_selects(const char *engine)
+{
+    const char *run = format("%s run --rm", engine);
+    struct workload *early =
+        host_workload(format("%s -i --name early --label team=red" PROBE, run));
+    struct workload *other = host_workload(format("%s -i --name other" PROBE, run));
+
+    assert_contains(host_do("peergate status --unconfined"), "early");
+    assert_status(select_containers("app", "labels: {team: r*}"), 0);
+    assert_confined(early);
+    assert_lacks(host_do("peergate status --unconfined --json"), "early");
+    assert_contains(host_do("peergate status --unconfined --json"), IMAGE);
+    assert_text(host_shell(format("%s --label team=red" PROBE " " FORBIDDEN, run)).out, "EPERM\n");
+    assert_text(host_do(format("%s --label team=red" PROBE " " ALLOWED, run)), "ok\n");
+
+    host_do("peergate attach app --container other");
+    assert_confined(other);
+    host_do("peergate detach --container other");
+
+    /* By another name of the same image, and then by its id. */
+    host_do(format("%s tag " IMAGE " example.org/tools/probe:2", engine));
+    assert_status(select_containers("tools", "images: [example.org/tools/*]"), 0);
+    assert_confined(other);
+    assert_text(
+        host_shell(format("%s $(%s images -q " IMAGE " | head -1) /probe " FORBIDDEN, run, engine))
+            .out,
+        "EPERM\n");
+    assert_does_not_start(format("%s --label team=red" PROBE, run), "make them agree");
+
+    assert_status(select_containers("tools", ""), 0);
+    assert_answer(other, "ok", "%s", FORBIDDEN);
+    host_stop_daemon();
+    assert_does_not_start(format("%s --label team=red" PROBE, run), "daemon");
+    assert_text(host_do(format("%s --label team=blue" PROBE " " FORBIDDEN, run)), "ok\n");
+
+    host_start_daemon("--default-consumer tools");
+    assert_answer(other, "EPERM", "%s", FORBIDDEN);
+    assert_text(host_shell(format("%s" PROBE " " FORBIDDEN, run)).out, "EPERM\n");
+    host_do(format("%s import --change 'LABEL team=red' /image.tar localhost/labelled", engine));
+    assert_does_not_start(format("%s localhost/labelled /probe", run), "may come from its image");
+    assert_equal(echo_connections(echo, OTHER_V4), 2);
+}
+
+TEST_IN_BOTH(selectors_take_dockers_containers)
+{
+    start_docker(release);
+    host_do("mv /etc/docker/daemon.json /tmp");
+    assert_contains(select_containers("app", "images: [none]").err, "default-runtime");
+    host_do("mv /tmp/daemon.json /etc/docker");
+    assert_selects("docker");
+}
+
+TEST_IN_BOTH(selectors_take_podmans_containers)
+{
+    start_podman(release);
+    host_do("rm /usr/sbin/dockerd");
+    assert_selects("podman");
+}
+
+#define STEP "FROM " IMAGE "\nRUN [\"/probe\", %s, \"" ECHO_PORT_TEXT "\"%s]\n"
+
+static void assert_builds_confined(const char *build)
+{
+    const size_t before = echo_connections(echo, OTHER_V4);
+    const char *script = format("%s --no-cache /context 2>&1", build);
+
+    host_do("mkdir -p /context");
+    host_write("/context/Dockerfile", format(STEP, "\"tcp\", \"" OTHER_V4 "\"", ""));
+    host_start_daemon("");
+    host_do(script);
+    assert_equal(echo_connections(echo, OTHER_V4), before + 1);
+
+    host_start_daemon("--default-consumer app");
+    assert_contains(host_shell(script).out, "EPERM");
+    assert_equal(echo_connections(echo, OTHER_V4), before + 1);
+
+    const size_t allowed = echo_connections(echo, WEB_V4);
+    host_write("/context/Dockerfile", format(STEP, "\"reach\", \"" WEB_NAME "\"", ", \"4\""));
+    host_do(script);
+    assert_equal(echo_connections(echo, WEB_V4), allowed + 1);
+}
+
+TEST_IN_BOTH(builds_of_docker_are_confined)
+{
+    start_docker(release);
+    assert_builds_confined("DOCKER_BUILDKIT=0 docker build");
+    assert_builds_confined("DOCKER_BUILDKIT=1 docker build --progress plain");
+}
+
+TEST_IN_BOTH(builds_of_podman_are_confined)
+{
+    start_podman(release);
+    assert_builds_confined("podman build --ulimit nofile=1024 --ulimit nproc=1024");
 }
 
 #define IN_CONTAINER(flags) "docker run --rm -i " flags " tools "

@@ -2,6 +2,7 @@
 
 #include "e2e/support/container.h"
 #include "e2e/support/served.h"
+#include "util/macros.h"
 
 enum {
     ENGINE_TIMEOUT_MS = 60000
@@ -57,12 +58,22 @@ void host_start(const char *release, const char *policy)
     host_restart_daemon();
 }
 
-void host_restart_daemon(void)
+void host_stop_daemon(void)
 {
     if (server)
-        served_kill(server);
-    server = host_spawn("exec peergate daemon");
+        served_kill(take_pointer(&server));
+}
+
+void host_start_daemon(const char *flags)
+{
+    host_stop_daemon();
+    server = host_spawn(format("exec peergate daemon %s", flags));
     served_await(server);
+}
+
+void host_restart_daemon(void)
+{
+    host_start_daemon("");
 }
 
 struct outcome host_shell(const char *script)

@@ -11,6 +11,8 @@
 /* Also starts the daemon, whose one consumer is `app`. */
 void host_start(const char *release, const char *policy);
 void host_restart_daemon(void);
+void host_start_daemon(const char *flags);
+void host_stop_daemon(void);
 
 /* Each runs a shell script there. host_do() must succeed, and returns its output. */
 struct outcome host_shell(const char *script);

@@ -4,8 +4,9 @@
 
 void fuzz_one(struct input input)
 {
-    static void (*const readers[])(struct input) = {fuzz_request, fuzz_reports, fuzz_event,
-                                                    fuzz_bundle, fuzz_runtime_call};
+    static void (*const readers[])(struct input) = {fuzz_request,      fuzz_reports,
+                                                    fuzz_event,        fuzz_bundle,
+                                                    fuzz_runtime_call, fuzz_container_records};
     const size_t choice = input_choice(&input, COUNT_OF(readers));
 
     readers[choice](input);

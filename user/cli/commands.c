@@ -91,6 +91,9 @@
     {"pid", "PID", "the cgroup of this process", PID(attach.pid), CHOICE},                         \
     {"unit", "NAME", "this systemd service, now and at every later start",                         \
      TEXT(attach.unit), CHOICE},                                                                   \
+    {"container", "NAME", "this running container of Docker or Podman",                            \
+     TEXT(attach.container), CHOICE},                                                              \
+    {"selected", NULL, HIDDEN, FLAG(attach.selected)},                                             \
     {"starting", NULL, HIDDEN, FLAG(attach.starting)}
 
 #define NO_OPERAND  .operands = {0, 0, "it takes options only"}
@@ -248,6 +251,8 @@ static const struct cli_command commands[] = {
           TEXT(daemon.policy_directory), ONCE, .fallback = "/etc/peergate/policies"},
          {"baseline", "FILE", "bind every attachment and run, in every mode",
           TEXT(daemon.baseline), ONCE},
+         {"default-consumer", "NAME", "for containers that name none, and that no policy selects",
+          TEXT(daemon.default_consumer), ONCE},
          {"state-dir", "DIR", "what a later daemon needs",
           TEXT(daemon.state_directory), .fallback = "/var/lib/peergate"},
          LOG_OPTION(daemon.log, LAST_WINS),
@@ -284,7 +289,12 @@ static const struct cli_command commands[] = {
     {"status", "[OPTION]...",
      "List the consumers and the attachments",
      .main = status_main, NO_OPERAND,
-     OPTIONS(JSON_OPTION(operate.json), RUN_OPTION)},
+     OPTIONS(
+         {"unconfined", NULL, "list what runs with no attachment instead",
+          FLAG(operate.unconfined)},
+         JSON_OPTION(operate.json),
+         RUN_OPTION
+     )},
 
     {"peers", "[OPTION]...",
      "List the approved peers",

@@ -5,6 +5,9 @@
 #include "cli/commands.h"
 #include "cli/help.h"
 #include "cli/usage.h"
+#include "commands/select/select.h"
+#include "daemon/select_child.h"
+#include "integrations/systemd/generator.h"
 #include "run/launch/launch.h"
 #include "run/launch/supervise.h"
 #include "util/clock.h"
@@ -112,7 +115,14 @@ int main(int argc, char **argv)
     clock_calibrate();
 
     /* For engines whose runtime must be one executable, with no arguments of its own. */
-    const bool is_runtime = argc > 0 && strcmp(basename(argv[0]), "peergate-oci-runtime") == 0;
+    const char *name = argc > 0 ? basename(argv[0]) : "";
+    const bool is_runtime = strcmp(name, "peergate-oci-runtime") == 0 || strcmp(name, "runc") == 0;
+    struct error error;
+
+    if (argc > 1 && strcmp(name, GENERATOR_NAME) == 0)
+        return generator_run(argv[1], &error) < 0 ? error_print(&error, EXIT_DENIED) : EXIT_OK;
+    if (!is_runtime && argc > 1 && strcmp(argv[1], SELECT_COMMAND) == 0)
+        return select_main(argc - 1, argv + 1);
 
     /* Only the engine starts the workers, so they are no commands, and it sets their log level. */
     if (!is_runtime && argc > 1 && strcmp(argv[1], RESOLVER_COMMAND) == 0)

@@ -16,6 +16,7 @@
 #include "commands/operate/reload.h"
 #include "commands/operate/status.h"
 #include "commands/operate/trust.h"
+#include "commands/operate/unconfined.h"
 #include "commands/operate/watch.h"
 #include "commands/presets/show.h"
 #include "daemon/users/serve.h"
@@ -276,7 +277,7 @@ int serve_main(struct arguments *arguments)
 static const char *target_mistake(const struct arguments *arguments)
 {
     if (arguments->choice_count != 1 || (arguments->attach.starting && !arguments->attach.unit))
-        return "name one target, with --cgroup, --pid or --unit";
+        return "name one target, with --cgroup, --pid, --unit or --container";
     return arguments->operand_count > 1 ? "name one consumer" : NULL;
 }
 
@@ -338,6 +339,10 @@ int status_main(struct arguments *arguments)
 {
     struct error error;
 
+    if (arguments->operate.unconfined && arguments->operate.run)
+        return usage_error("status", "--unconfined is about the host, so leave out --run");
+    if (arguments->operate.unconfined)
+        return exit_status(unconfined_print(arguments->operate.json, &error), &error);
     return exit_status(operate_status(&arguments->operate, &error), &error);
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "control/marks.h"
 #include "control/workload.h"
 #include "util/log.h"
 #include "util/text.h"
@@ -108,18 +109,19 @@ int control_attach(const struct attach_request *request, struct error *error)
     if (status < 0)
         return status;
 
-    return control_ask(
+    return control_converse(
         DAEMON_INSTANCE,
-        json_pack("{ss so so sI si sb sb sb so so s{ss ss ss}}", "command", "attach", "consumer",
+        json_pack("{ss so so sI si sb sb sb sb so so s{ss ss ss}}", "command", "attach", "consumer",
                   json_text(request->consumer), "cgroup", json_text(cgroup.path), "cgroup_id",
-                  (json_int_t)cgroup.id, "pid", pid, "starting", request->starting, "renew_names",
-                  request->renew_names, "packet_sockets", request->packet_sockets, "resolv_conf",
+                  (json_int_t)cgroup.id, "pid", pid, "replaces", request->replaces, "starting",
+                  request->starting, "renew_names", request->renew_names, "packet_sockets",
+                  request->packet_sockets, "resolv_conf",
                   json_from_bytes(request->resolv_conf ? request->resolv_conf : &read.resolv_conf),
                   "hosts", json_from_bytes(request->hosts ? request->hosts : &read.hosts),
                   "container", "id", json_member(request->container, "id"), "name",
                   json_member(request->container, "name"), "image",
                   json_member(request->container, "image")),
-        NULL, NULL, error);
+        NULL, NULL, request->warnings ? request->warnings : &control_warnings, error);
 }
 
 int control_detach(const char *cgroup, struct error *error)
@@ -129,6 +131,10 @@ int control_detach(const char *cgroup, struct error *error)
 
     if (status < 0)
         return status;
+    if (marks_has(&target))
+        return error_set(error, -EBUSY,
+                         "%s is attached by a selector; take that out of applies_to, and reload",
+                         target.path);
     return control_ask(DAEMON_INSTANCE,
                        json_pack("{ss so sI}", "command", "detach", "cgroup",
                                  json_text(target.path), "cgroup_id", (json_int_t)target.id),

@@ -31,6 +31,8 @@ struct attach_request {
     pid_t pid;          /* whose network namespace and name files count, or 0 */
     /* Nothing of the workload has run yet. An attachment of the same consumer may exist. */
     bool starting;
+    /* In place of any attachment of another consumer, with no gap. */
+    bool replaces;
     /* The name files replace those of that attachment. */
     bool renew_names;
     /* It will be able to make packet sockets, so the attach fails unless links can stop them. */
@@ -38,7 +40,8 @@ struct attach_request {
     /* If both are NULL, they are read through the pid. */
     const struct bytes *resolv_conf;
     const struct bytes *hosts;
-    const json_t *container; /* with its `id`, `name` and `image`; or NULL */
+    const struct warning_sink *warnings; /* NULL prints them */
+    const json_t *container;             /* with its `id`, `name` and `image`; or NULL */
 };
 
 int control_attach(const struct attach_request *request, struct error *error);

@@ -158,7 +158,12 @@ static int start_attach(struct task *task, struct error *error)
         return status;
 
     const bool exists = engine_get_attachment(daemon->engine, plan.cgroup.id, &existing);
-    if (exists && (!plan.starting || existing.consumer != plan.consumer))
+    const bool is_same_consumer = exists && existing.consumer == plan.consumer;
+    const bool replaces = json_is_true(json_object_get(request, "replaces"));
+
+    if (is_same_consumer && replaces && !plan.starting)
+        return 0;
+    if (exists && !replaces && !(plan.starting && is_same_consumer))
         return error_set(error, -EEXIST, "%s is attached already, to %s; detach it first",
                          plan.cgroup.path, existing.consumer->policy->consumer);
 
@@ -172,7 +177,7 @@ static int start_attach(struct task *task, struct error *error)
     status = read_name_service(daemon, request, pid, &plan.names, error);
     if (status < 0)
         return status;
-    if (exists && keeps_name_service(request, existing.names, &plan.names))
+    if (is_same_consumer && keeps_name_service(request, existing.names, &plan.names))
         return check_packet_sockets(task, error);
     return store_and_attach(task, &plan, error);
 }

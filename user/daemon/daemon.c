@@ -10,6 +10,7 @@
 #include "daemon/commands.h"
 #include "daemon/notify.h"
 #include "daemon/reload.h"
+#include "daemon/selectors.h"
 #include "daemon/takeover.h"
 #include "datapath/pins.h"
 #include "datapath/support.h"
@@ -35,6 +36,7 @@ static const struct datapath_sizes sizes = {
 
 static void daemon_release(struct daemon *daemon)
 {
+    selectors_release(&daemon->selectors);
     metrics_close(&daemon->metrics);
     control_commands_close(&daemon->commands);
     loop_cancel(&daemon->renewal);
@@ -207,6 +209,8 @@ static int start(struct daemon *daemon, struct error *error)
         status = takeover_choose_policies(daemon, &records, error);
     if (status == 0)
         status = takeover_restore_grants(daemon, error);
+    if (status == 0)
+        status = selectors_prepare(daemon, error);
     if (status == 0 && options->upstream_ca)
         status = roots_add_file(&daemon->upstream_roots, options->upstream_ca, error);
     if (status == 0 && options->log)
@@ -238,7 +242,9 @@ static int start(struct daemon *daemon, struct error *error)
     status = takeover_adopt(daemon, records, error);
     if (status == 0)
         save_map_ids(daemon, NULL);
-    return status < 0 ? status : control_commands_open(&daemon->commands, DAEMON_INSTANCE, error);
+    if (status == 0)
+        status = control_commands_open(&daemon->commands, DAEMON_INSTANCE, error);
+    return status < 0 ? status : selectors_start(daemon, error);
 }
 
 static void on_signal(int fd, short what, void *context)

@@ -10,6 +10,7 @@ struct daemon_options {
     const char *policy_directory;
     const char *baseline; /* or NULL */
     const char *state_directory;
+    const char *default_consumer; /* for containers that name none; or NULL */
     bool log_paths;
     const char *log;
     enum log_format log_format;

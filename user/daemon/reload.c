@@ -4,6 +4,7 @@
 
 #include "control/dry_run.h"
 #include "daemon/authorities.h"
+#include "daemon/selectors.h"
 
 struct reloading {
     struct daemon *daemon;
@@ -12,6 +13,9 @@ struct reloading {
     struct consumer_list next; /* once it is accepted, what is no longer in force */
     struct policy_change *changes;
     size_t change_count;
+    json_t *selection;
+    int status; /* the engine's, while the selectors are applied */
+    struct error error;
     bool is_accepted;
     bool drops_grants; /* with their consumer */
 };
@@ -145,16 +149,45 @@ static void conclude(struct reloading *reloading, int status, const struct error
     fold_flush(&daemon->journal.fold); /* its events point into the old policies */
     daemon_keep_secrets(daemon);
     consumer_list_release(&reloading->next);
+    json_decref(reloading->selection);
     free(reloading->changes);
     free(reloading);
 }
 
-static void on_reloaded(void *context, int status, const struct error *error)
+static void finish(void *context, int status, const struct error *error)
 {
     struct task *task = ((struct reloading *)context)->task;
 
     conclude(context, status, error);
     task_end(task, status, error);
+}
+
+static void on_selected(void *context, int status, const struct error *error)
+{
+    const struct reloading *reloading = context;
+    const struct error first = reloading->error;
+
+    finish(context, reloading->status < 0 ? reloading->status : status,
+           reloading->status < 0 ? &first : error);
+}
+
+/* Policies that were accepted are in force even if the reload failed after that. */
+static void on_reloaded(void *context, int status, const struct error *error)
+{
+    struct reloading *reloading = context;
+    struct error problem;
+
+    if (!reloading->is_accepted) {
+        finish(reloading, status, error);
+        return;
+    }
+    reloading->status = status;
+    if (status < 0)
+        reloading->error = *error;
+    status = selectors_apply(reloading->daemon, reloading->selection, reloading->warnings,
+                             (struct completion){on_selected, reloading}, &problem);
+    if (status != TASK_PENDING)
+        on_selected(reloading, status, &problem);
 }
 
 static int list_changes(struct reloading *reloading, struct error *error)
@@ -175,14 +208,10 @@ static int list_changes(struct reloading *reloading, struct error *error)
     return 0;
 }
 
-static int begin(struct reloading *reloading, struct error *error)
+static int change(struct reloading *reloading, struct error *error)
 {
     struct daemon *daemon = reloading->daemon;
-    int status = consumer_list_load(daemon->options.policy_directory, &reloading->warnings,
-                                    &reloading->next, error);
-
-    if (status == 0)
-        status = pass_grants_on(reloading, error);
+    int status = pass_grants_on(reloading, error);
 
     /* No secret's command runs for a reload that is sure to be refused. */
     if (status == 0)
@@ -204,6 +233,30 @@ static int begin(struct reloading *reloading, struct error *error)
     const struct reload_plan plan = {reloading->changes, reloading->change_count, check,
                                      on_accepted, reloading};
     return engine_reload(daemon->engine, &plan, (struct completion){on_reloaded, reloading}, error);
+}
+
+static void on_checked(void *context, int status, const struct error *error)
+{
+    struct error problem;
+
+    if (status < 0)
+        finish(context, status, error);
+    else if ((status = change(context, &problem)) < 0)
+        finish(context, status, &problem);
+}
+
+static int begin(struct reloading *reloading, struct error *error)
+{
+    struct daemon *daemon = reloading->daemon;
+    int status = consumer_list_load(daemon->options.policy_directory, &reloading->warnings,
+                                    &reloading->next, error);
+
+    if (status == 0)
+        status = selectors_list(daemon, &reloading->next, &reloading->selection, error);
+    if (status == 0)
+        status = selectors_check(daemon, reloading->selection,
+                                 (struct completion){on_checked, reloading}, error);
+    return status == 0 ? change(reloading, error) : status;
 }
 
 static int start(struct task *task, struct error *error)

@@ -6,6 +6,13 @@
 #include "daemon/options.h"
 #include "daemon/store.h"
 
+/* It begins zeroed. */
+struct selectors {
+    json_t *in_force;
+    json_t *checked;     /* the last selection that the host could keep */
+    struct event *watch; /* on the parents that have a guard */
+};
+
 struct daemon {
     struct daemon_options options;
     int lock;
@@ -21,4 +28,5 @@ struct daemon {
     struct event *renewal; /* of the CAs */
     struct control_commands commands;
     struct metrics metrics;
+    struct selectors selectors;
 };

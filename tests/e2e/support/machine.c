@@ -5,6 +5,7 @@
 #define PRISTINE "/run/lab/machine"
 
 static const char *init_pid;
+static struct process *nspawn;
 
 static const char *built(const char *name)
 {
@@ -22,7 +23,7 @@ static void unpack_once(void)
                   0);
 }
 
-static bool find_init(const struct process *nspawn)
+static bool find_init(void)
 {
     const pid_t pid = process_pid(nspawn);
     const struct outcome found = RUN("pgrep", "--oldest", "--exact", "systemd");
@@ -33,7 +34,7 @@ static bool find_init(const struct process *nspawn)
     return found.status == 0;
 }
 
-void machine_boot(void)
+static void power_on(void)
 {
     /*
      * systemd mounts bpffs on a real machine, but not in a container. systemd-nspawn looks up the
@@ -42,7 +43,7 @@ void machine_boot(void)
      */
     const char *const *boot =
         LIST("sh", "-ec",
-             "mkdir upper work root\n"
+             "mkdir -p upper work root\n"
              "mount -t overlay lab -o lowerdir=" PRISTINE ",upperdir=upper,workdir=work root\n"
              "install /run/lab/bin/probe root/usr/bin\n"
              "cp /etc/resolv.conf /etc/hosts root/etc\n"
@@ -57,11 +58,25 @@ void machine_boot(void)
 
     unpack_once();
 
-    const struct process *nspawn = process_start((struct command){
-        .argv = in_own_cgroups(boot), .env = LIST("SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1")});
-    assert_eventually(find_init(nspawn));
+    nspawn = process_start((struct command){.argv = in_own_cgroups(boot),
+                                            .env = LIST("SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1")});
+    assert_eventually(find_init());
     assert_eventually(machine_shell("systemctl is-active multi-user.target").status == 0);
+}
+
+void machine_boot(void)
+{
+    power_on();
     machine_do("dpkg --install /peergate.deb; systemctl is-active peergate");
+}
+
+void machine_reboot(void)
+{
+    machine_shell("systemctl poweroff --force");
+    process_wait(nspawn);
+    assert_status(SHELL(format("cd %s; find . -mindepth 1 -depth -type d -delete", lab_cgroup())),
+                  0);
+    power_on();
 }
 
 struct outcome machine_shell(const char *script)

@@ -9,6 +9,9 @@
 /* Boots it, and installs the package, which starts the daemon. The probe is /usr/bin/probe. */
 void machine_boot(void);
 
+/* Only its root filesystem lasts. */
+void machine_reboot(void);
+
 /* Runs a shell script in it, as root. */
 struct outcome machine_shell(const char *script);
 

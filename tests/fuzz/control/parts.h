@@ -15,5 +15,8 @@ void fuzz_event(struct input input);
 /* A bundle's config.json, or a container's state. */
 void fuzz_bundle(struct input input);
 
+/* A selection on one line, and then what an engine's files say of a container. */
+void fuzz_container_records(struct input input);
+
 /* The arguments of runc, one on each line. */
 void fuzz_runtime_call(struct input input);

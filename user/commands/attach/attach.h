@@ -6,12 +6,14 @@
 
 #include "util/error.h"
 
-/* Exactly one of the first three is set. */
+/* Exactly one of the first four is set. */
 struct attach_target {
     const char *cgroup;
     pid_t pid;
+    const char *container;
     const char *unit; /* as unit_name() gives it */
     bool starting;    /* systemd runs us as the ExecCondition of that unit */
+    bool selected;    /* from the drop-in of a selector */
 };
 
 int target_attach(const struct attach_target *target, const char *consumer, struct error *error);

@@ -13,6 +13,7 @@ struct operate_options {
     bool rotate;
     bool retire;
     bool dry_run;
+    bool unconfined;
     bool json;
     bool follow;
 };

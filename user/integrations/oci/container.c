@@ -4,8 +4,12 @@
 #include <string.h>
 
 #include "control/client.h"
+#include "control/marks.h"
+#include "control/selection.h"
 #include "datapath/bypass.h"
 #include "datapath/cgroup.h"
+#include "datapath/guard.h"
+#include "integrations/oci/choice.h"
 #include "integrations/oci/first_exec.h"
 #include "integrations/oci/hooks.h"
 #include "integrations/oci/privileges.h"
@@ -21,8 +25,12 @@ enum {
 
 struct container {
     json_t *state;
+    json_t *selection;
     json_t *record;
-    const char *consumer; /* NULL if it is to be left alone, and then nothing below is set */
+    struct candidate candidate;
+    const char *consumer; /* NULL if it is to be left alone, or until its labels are known */
+    bool is_selected;
+    bool awaits_labels;
     pid_t pid;
     char cgroup[PATH_MAX];
     struct bundle bundle;
@@ -34,6 +42,7 @@ struct container {
 static void container_release(struct container *container)
 {
     json_decref(container->state);
+    json_decref(container->selection);
     json_decref(container->record);
     bundle_close(&container->bundle);
     bytes_release(&container->resolv_conf);
@@ -69,13 +78,58 @@ static int read_name_files(struct container *container, struct error *error)
                                         error);
 }
 
+static int choose(struct container *container, struct error *error)
+{
+    struct consumer_choice choice = {0};
+
+    container->candidate.record = container->record;
+    container->awaits_labels =
+        selection_has(container->selection, "label") && records_await_labels(container->record);
+
+    const int status =
+        container->awaits_labels
+            ? 0
+            : choice_make(container->selection, &container->candidate, &choice, error);
+    container->consumer = choice.consumer;
+    container->is_selected = choice.is_selected;
+    return status;
+}
+
+static bool may_be_claimed(const struct container *container)
+{
+    return container->candidate.annotation || container->candidate.fallback ||
+           selection_has_containers(container->selection);
+}
+
+static int identify(struct container *container, const char *id, const char *folder,
+                    struct error *error)
+{
+    int status = bundle_open(folder, &container->bundle, error);
+
+    if (status == 0 && !container->state)
+        status = oci_consumer(container->bundle.config, &container->candidate.annotation, error);
+    if (status < 0)
+        return status;
+    container->record = records_of_bundle(id, folder, container->bundle.config);
+    return choose(container, error);
+}
+
+static int admit(struct container *container, struct error *error)
+{
+    const int status = privileges_check_container(&container->bundle, container->pid, error);
+
+    return status < 0 ? status : read_name_files(container, error);
+}
+
 static int inspect(const struct bytes *state, struct container *container, struct error *error)
 {
     int status = oci_parse(state, "the container's state", &container->state, error);
 
     if (status == 0)
-        status = oci_consumer(container->state, &container->consumer, error);
-    if (status < 0 || !container->consumer)
+        status = oci_consumer(container->state, &container->candidate.annotation, error);
+    if (status == 0)
+        status = selection_read(&container->selection, error);
+    if (status < 0 || !may_be_claimed(container))
         return status;
 
     const char *folder = json_string_value(json_object_get(container->state, "bundle"));
@@ -84,32 +138,58 @@ static int inspect(const struct bytes *state, struct container *container, struc
         return error_set(error, -EINVAL, "the container's state lacks a pid or a bundle");
     container->pid = (pid_t)pid;
 
-    status = find_own_cgroup(container->pid, container->cgroup, error);
+    if (container->candidate.annotation || container->candidate.fallback)
+        status = find_own_cgroup(container->pid, container->cgroup, error);
     if (status == 0)
-        status = bundle_open(folder, &container->bundle, error);
-    if (status == 0)
-        container->record = records_of_bundle(json_member(container->state, "id"), folder,
-                                              container->bundle.config);
-    if (status == 0)
-        status = privileges_check_container(&container->bundle, container->pid, error);
-    return status < 0 ? status : read_name_files(container, error);
+        status = identify(container, json_member(container->state, "id"), folder, error);
+    if (status == 0 && !*container->cgroup && (container->consumer || container->awaits_labels))
+        status = find_own_cgroup(container->pid, container->cgroup, error);
+    return status < 0 || !container->consumer ? status : admit(container, error);
+}
+
+bool container_is_claimed(const char *id, const char *folder, const char *fallback,
+                          char consumer[CONSUMER_SIZE])
+{
+    CLEANUP(container_release)
+    struct container container = {.candidate.fallback = fallback, .bundle = BUNDLE_NONE};
+    struct error ignored;
+
+    if (selection_read(&container.selection, &ignored) < 0)
+        return true;
+    if (!selection_has_containers(container.selection))
+        return false;
+    if (identify(&container, id, folder, &ignored) < 0)
+        return true;
+    text_copy(consumer, CONSUMER_SIZE, container.consumer ? container.consumer : "");
+    return container.consumer || container.awaits_labels;
 }
 
 /* `renew_names` only while none of its programs has run, since those can write the files. */
 static int attach(const struct container *container, bool renew_names, struct error *error)
 {
+    CLEANUP(cgroup_close) struct cgroup cgroup = CGROUP_NONE;
+    int status = cgroup_open(container->cgroup, &cgroup, error);
     const uint64_t privileges = privileges_of(json_object_get(container->bundle.config, "process"));
     const struct attach_request request = {.consumer = container->consumer,
                                            .cgroup = container->cgroup,
                                            .pid = container->pid,
                                            .starting = true,
+                                           .replaces = marks_has(&cgroup),
                                            .renew_names = renew_names,
                                            .packet_sockets = privileges & BYPASS_PACKET_SOCKETS,
                                            .resolv_conf = &container->resolv_conf,
                                            .hosts = &container->hosts,
                                            .container = container->record};
 
-    return control_attach(&request, error);
+    if (status == 0)
+        status = control_attach(&request, error);
+    if (status == 0 && container->is_selected)
+        return marks_put(&cgroup, json_pack("{sO}", "container", container->record), error);
+
+    /* A reload may have come by before we did, and could not see the annotation. */
+    if (status == 0 && request.replaces)
+        marks_drop(&cgroup);
+    return status;
 }
 
 /* Podman 4.6 and later make the network only after `create`, and mount an empty file till then. */
@@ -142,16 +222,70 @@ static bool is_traced(pid_t pid)
            !strstr(text.data, "\nTracerPid:\t0\n");
 }
 
+static int set_guard(const struct container *container, bool is_on, struct error *error)
+{
+    CLEANUP(cgroup_close) struct cgroup cgroup = CGROUP_NONE;
+    const int status = cgroup_open(container->cgroup, &cgroup, error);
+
+    return status < 0 ? status : (is_on ? guard_put : guard_remove)(&cgroup, GUARD_WHOLE, error);
+}
+
+static int start_by_labels(void *context, struct error *error)
+{
+    struct container *container = context;
+    int status = setenv("PATH", SYSTEM_PATH, 1) < 0
+                     ? error_system(error, -ENOMEM, "cannot set the PATH")
+                     : records_ask_labels(container->record, error);
+
+    if (status == 0)
+        status = choose(container, error);
+    if (status < 0 || !container->consumer)
+        return status < 0 ? status : set_guard(container, false, error);
+    status = admit(container, error);
+    if (status == 0)
+        status = attach(container, true, error);
+    if (status == 0)
+        status = set_guard(container, false, error);
+    if (status == 0)
+        status = control_get_authority(container->consumer, &container->authority, error);
+    return status < 0 ? status : finish_start(container, error);
+}
+
+/* The guard is for an `exec` that comes before the verdict. */
+static int await_labels(struct container *container, struct error *error)
+{
+    const int status = set_guard(container, true, error);
+
+    return status < 0 ? status
+                      : first_exec_defer(container->pid, start_by_labels, container, error);
+}
+
+/* The hooks.d file runs us for every container, and knows nothing of the wrapper's options. */
+static bool is_left_to_wrapper(const struct bytes *text)
+{
+    CLEANUP(bundle_close) struct bundle bundle = BUNDLE_NONE;
+    json_auto_t *state = NULL;
+    struct error ignored;
+
+    return !getenv(WRAPPER_VARIABLE) && oci_parse(text, "", &state, &ignored) == 0 &&
+           bundle_open(json_member(state, "bundle"), &bundle, &ignored) == 0 &&
+           hooks_has_ours(bundle.config);
+}
+
 int container_attach(int state_fd, const char *fallback, struct error *error)
 {
     CLEANUP(bytes_release) struct bytes state = {0};
     CLEANUP(container_release)
-    struct container container = {.consumer = fallback, .bundle = BUNDLE_NONE};
+    struct container container = {.candidate.fallback = fallback, .bundle = BUNDLE_NONE};
     int status = file_read_fd(state_fd, OCI_JSON_LIMIT, &state);
 
     if (status < 0)
         return error_system(error, status, "cannot read the container's state");
+    if (!fallback && is_left_to_wrapper(&state))
+        return 0;
     status = inspect(&state, &container, error);
+    if (status == 0 && container.awaits_labels)
+        return await_labels(&container, error);
     if (status < 0 || !container.consumer)
         return status;
     status = attach(&container, false, error);
@@ -182,7 +316,7 @@ static bool is_waiting(const struct container *container)
 int container_reattach(const struct bytes *state, const char *fallback, struct error *error)
 {
     CLEANUP(container_release)
-    struct container container = {.consumer = fallback, .bundle = BUNDLE_NONE};
+    struct container container = {.candidate.fallback = fallback, .bundle = BUNDLE_NONE};
     const int status = inspect(state, &container, error);
 
     if (status < 0 || !container.consumer)

@@ -1,11 +1,19 @@
 /*
- * Attaches the container that an OCI state describes, to the consumer in its annotation or else to
- * `fallback`. With neither, nothing is done. One that could reach around the hooks is refused.
+ * Attaches the container that an OCI state describes, to the consumer that choice.h gives it. With
+ * none, nothing is done. One that could reach around the hooks is refused.
  */
 #pragma once
 
+#include "policy/model/policy.h"
 #include "util/error.h"
 #include "util/file.h"
+
+/*
+ * Could a selector or the daemon's default take the container of this bundle? If it is
+ * known already, this gives its consumer.
+ */
+bool container_is_claimed(const char *id, const char *folder, const char *fallback,
+                          char consumer[CONSUMER_SIZE]);
 
 /* For a createRuntime hook, which reads the state from its input. */
 int container_attach(int state_fd, const char *fallback, struct error *error);

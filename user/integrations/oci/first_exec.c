@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdbool.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <syslog.h>
@@ -41,6 +42,20 @@ static int leave_runtime(void)
     return setsid() < 0 ? last_error() : 0;
 }
 
+/* Its standard error is all that still leads to whoever started it. */
+static void tell_why(pid_t pid, const struct error *error)
+{
+    char path[32];
+    struct stat stream;
+
+    snprintf(path, sizeof(path), "/proc/%d/fd/2", pid);
+    syslog(LOG_ERR, "killed the container of process %d: %s", pid, error->text);
+
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fstat(fd, &stream) == 0 && !S_ISREG(stream.st_mode))
+        dprintf(fd, "peergate: %s\n", error->text);
+}
+
 int first_exec_defer(pid_t pid, int (*step)(void *context, struct error *error), void *context,
                      struct error *error)
 {
@@ -62,7 +77,7 @@ int first_exec_defer(pid_t pid, int (*step)(void *context, struct error *error),
     if (write(ends[1], &status, sizeof(status)) < 0 || status < 0 || !await_exec(pid))
         _exit(EXIT_FAILURE);
     if (step(context, error) < 0) {
-        syslog(LOG_ERR, "killed the container of process %d: %s", pid, error->text);
+        tell_why(pid, error);
         _exit(EXIT_FAILURE);
     }
     _exit(trace(PTRACE_DETACH, pid, 0) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);

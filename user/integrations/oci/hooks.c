@@ -5,6 +5,7 @@
 #include "datapath/bypass.h"
 #include "integrations/oci/edit.h"
 #include "integrations/oci/privileges.h"
+#include "proto/json/value.h"
 
 #define STAGE "createRuntime"
 
@@ -26,6 +27,16 @@ static bool is_ours(const json_t *entry)
     const char *first = json_string_value(json_array_get(json_object_get(entry, "env"), 0));
 
     return first && strcmp(first, MARK) == 0;
+}
+
+bool hooks_has_ours(const json_t *config)
+{
+    const json_t *entries = json_object_get(json_object_get(config, "hooks"), STAGE);
+
+    for (size_t i = 0; i < json_array_size(entries); i++)
+        if (is_ours(json_array_get(entries, i)))
+            return true;
+    return false;
 }
 
 static json_t *make_entry(const struct hook *hook)
@@ -81,16 +92,27 @@ int hooks_add(const struct bytes *config, const struct hook *hook, struct bytes 
     return status < 0 ? error_system(error, status, "cannot add the hook to " CONFIG_NAME) : 0;
 }
 
+/* The BuildKit of Docker 20.10 shows a step all cgroups, and has no option against that. */
+static bool is_build_step(const json_t *config)
+{
+    return strstr(json_member(json_object_get(config, "root"), "path"), "/buildkit/executor/");
+}
+
 int hooks_install(const struct bundle *bundle, const struct hook *hook, struct error *error)
 {
     CLEANUP(bytes_release) struct bytes reduced = {0};
+    CLEANUP(bytes_release) struct bytes isolated = {0};
     CLEANUP(bytes_release) struct bytes text = {0};
     int status = 0;
 
     if (privileges_of(json_object_get(bundle->config, "process")) & BYPASS_PACKET_SOCKETS)
         status = privileges_drop_net_raw(&bundle->text, OCI_CONFIG, &reduced, error);
+
+    const struct bytes *config = reduced.data ? &reduced : &bundle->text;
+    if (status == 0 && is_build_step(bundle->config))
+        status = privileges_add_cgroup_namespace(config, bundle->config, &isolated, error);
     if (status == 0)
-        status = hooks_add(reduced.data ? &reduced : &bundle->text, hook, &text, error);
+        status = hooks_add(isolated.data ? &isolated : config, hook, &text, error);
     if (!text.data || strcmp(text.data, bundle->text.data) == 0)
         return status;
 

@@ -18,5 +18,8 @@ struct hook {
 int hooks_add(const struct bytes *config, const struct hook *hook, struct bytes *result,
               struct error *error);
 
+/* Has the wrapper added it? */
+bool hooks_has_ours(const json_t *config);
+
 /* Also takes CAP_NET_RAW away. config.json changes at one stroke, and keeps its owner and mode. */
 int hooks_install(const struct bundle *bundle, const struct hook *hook, struct error *error);

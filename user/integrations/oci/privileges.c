@@ -143,3 +143,19 @@ int privileges_drop_net_raw(const struct bytes *text, enum oci_document kind, st
     status = edit_replace(text, span, "capabilities", sets, result);
     return status < 0 ? error_system(error, status, "cannot take CAP_NET_RAW away") : 0;
 }
+
+int privileges_add_cgroup_namespace(const struct bytes *text, const json_t *config,
+                                    struct bytes *result, struct error *error)
+{
+    struct span span = {0, text->size};
+    json_auto_t *namespaces =
+        json_copy(json_object_get(json_object_get(config, "linux"), "namespaces"));
+
+    if (has_cgroup_namespace(config))
+        return 0;
+    if (edit_find(text, "linux", &span) < 0 || edit_find(text, "namespaces", &span) < 0 ||
+        json_array_append_new(namespaces, json_pack("{ss}", "type", "cgroup")) < 0 ||
+        edit_replace(text, span, "namespaces", namespaces, result) < 0)
+        return error_set(error, -EINVAL, "cannot give the container a cgroup namespace");
+    return 0;
+}

@@ -23,3 +23,7 @@ enum oci_document {
 /* The text without CAP_NET_RAW, which it must grant. Only its "capabilities" change. */
 int privileges_drop_net_raw(const struct bytes *text, enum oci_document kind, struct bytes *result,
                             struct error *error);
+
+/* Leaves `result` empty if it has one. */
+int privileges_add_cgroup_namespace(const struct bytes *text, const json_t *config,
+                                    struct bytes *result, struct error *error);

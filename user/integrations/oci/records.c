@@ -191,7 +191,14 @@ json_t *records_of_bundle(const char *id, const char *folder, const json_t *conf
                              ? folder
                              : json_member(json_object_get(config, "root"), "path");
 
-    return records_read(id, inside, json_object_get(config, "annotations"));
+    json_t *record = records_read(id, inside, json_object_get(config, "annotations"));
+
+    /* Docker has labels for it, which we have failed to find. */
+    if (strstr(folder, "/moby/") && !json_object_get(record, "engine")) {
+        json_object_del(record, "labels");
+        json_object_del(record, "images");
+    }
+    return record;
 }
 
 bool records_await_labels(const json_t *record)

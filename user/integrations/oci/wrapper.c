@@ -12,16 +12,22 @@
 #include "util/atomic_file.h"
 #include "util/log.h"
 
-static int prepare_bundle(const struct runtime_call *call, const char *runtime,
+static int prepare_bundle(const struct runtime_call *call, const char *runtime, const char *id,
                           const char *fallback, struct error *error)
 {
     CLEANUP(bundle_close) struct bundle bundle = BUNDLE_NONE;
     const char *consumer = fallback;
+    char chosen[CONSUMER_SIZE] = "";
     int status = bundle_open(call->bundle, &bundle, error);
 
     if (status == 0)
         status = oci_consumer(bundle.config, &consumer, error);
-    if (status < 0 || !consumer)
+
+    /* What the selectors say comes before the fallback. */
+    const bool is_claimed = status == 0 && container_is_claimed(id, call->bundle, fallback, chosen);
+    if (*chosen)
+        consumer = chosen;
+    if (status < 0 || !(consumer || is_claimed))
         return status;
 
     /* The hook would refuse it too, but an engine shows our own error more plainly. */
@@ -36,7 +42,8 @@ static int prepare_bundle(const struct runtime_call *call, const char *runtime,
     AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
     if (!program)
         return error_system(error, last_error(), "cannot find peergate's own path");
-    log_info("adding the hook for consumer %s, before %s %s", consumer, runtime, call->verb);
+    log_info("adding the hook for consumer %s, before %s %s", consumer ? consumer : "by label",
+             runtime, call->verb);
     status =
         hooks_install(&bundle, &(struct hook){.program = program, .consumer = fallback}, error);
     return status < 0 || !consumer ? status : variables_give_container(&bundle, consumer, error);
@@ -78,7 +85,9 @@ static int prepare_exec(const struct bytes *text, const char *process, const cha
 
     if (status == 0)
         status = oci_consumer(state, &consumer, error);
-    if (status < 0 || !consumer)
+    if (status < 0 ||
+        !(consumer || container_is_claimed(json_member(state, "id"), json_member(state, "bundle"),
+                                           NULL, (char[CONSUMER_SIZE]){""})))
         return status;
     status = variables_give_process(json_member(state, "bundle"), process, error);
     return status < 0 ? status : restrict_process(process, error);
@@ -115,6 +124,14 @@ static int execute(const char *runtime, const char *const *arguments, struct err
     return error_system(error, last_error(), "cannot run %s", runtime);
 }
 
+/* Where every engine puts the id. */
+static const char *last_of(const char *const *arguments)
+{
+    while (arguments[1])
+        arguments++;
+    return *arguments;
+}
+
 int wrapper_exec(const struct wrapper_options *options, const char *const *arguments,
                  struct error *error)
 {
@@ -125,7 +142,7 @@ int wrapper_exec(const struct wrapper_options *options, const char *const *argum
     if (status == 0)
         status = runtime_find(options->runtime, runtime, error);
     if (status == 0 && call.verb)
-        status = prepare_bundle(&call, runtime, options->consumer, error);
+        status = prepare_bundle(&call, runtime, last_of(arguments), options->consumer, error);
     if (status == 0 && call.id)
         status = prepare_container(&call, runtime, arguments, options->consumer, error);
     if (status == 0)

@@ -17,7 +17,7 @@
 
 /* systemd skips a unit quietly if a condition cannot be run. The assertion makes that an error. */
 #define TEMPLATE                                                                                   \
-    "# Written by `peergate attach`. `peergate detach --unit` removes it.\n"                       \
+    "# %s\n"                                                                                       \
     "[Unit]\n"                                                                                     \
     "Wants=" DAEMON_UNIT "\n"                                                                      \
     "After=" DAEMON_UNIT "\n"                                                                      \
@@ -25,7 +25,7 @@
     "\n"                                                                                           \
     "[Service]\n"                                                                                  \
     "ExecCondition=-+rm -f " UNIT_STORES "/%%n/" UNIT_VARIABLES "\n"                               \
-    "ExecCondition=+%s attach %s --unit %%n --starting\n"                                          \
+    "ExecCondition=+%s attach %s --unit %%n %s--starting\n"                                        \
     "EnvironmentFile=-" UNIT_STORES "/%%n/" UNIT_VARIABLES "\n"                                    \
     "CapabilityBoundingSet=~CAP_SYS_ADMIN CAP_NET_ADMIN CAP_NET_RAW CAP_BPF CAP_SYS_PTRACE "       \
     "CAP_SYS_MODULE\n"                                                                             \
@@ -41,8 +41,8 @@ static bool is_literal(const char *word)
     return *word && !strpbrk(word, " \"'\\$%;") && !text_has_control(word, strlen(word));
 }
 
-int dropin_compose(const char *program, const char *consumer, const struct unit *unit,
-                   struct bytes *text, struct error *error)
+static int compose(const char *program, const char *consumer, const struct unit *unit,
+                   bool is_selected, struct bytes *text, struct error *error)
 {
     char stores[1024] = "";
     char *data;
@@ -58,13 +58,29 @@ int dropin_compose(const char *program, const char *consumer, const struct unit 
     if (*consumer == '-' || !is_literal(consumer))
         return error_set(error, -EINVAL, "\"%s\" is not the name of a consumer", consumer);
 
-    const int size = asprintf(&data, TEMPLATE, program, program, consumer, stores,
-                              unit->has_bus_name ? "" : "InaccessiblePaths=-/run/dbus\n",
-                              unit->delegates ? "" : "ProtectControlGroups=yes\n");
+    const int size =
+        asprintf(&data, TEMPLATE,
+                 is_selected ? "Made by peergate-generator, from applies_to."
+                             : "Written by `peergate attach`. `peergate detach --unit` removes it.",
+                 program, program, consumer, is_selected ? "--selected " : "", stores,
+                 unit->has_bus_name ? "" : "InaccessiblePaths=-/run/dbus\n",
+                 unit->delegates ? "" : "ProtectControlGroups=yes\n");
     if (size < 0)
         return error_system(error, -ENOMEM, "cannot make the drop-in");
     *text = (struct bytes){.data = data, .size = (size_t)size};
     return 0;
+}
+
+int dropin_compose(const char *program, const char *consumer, const struct unit *unit,
+                   struct bytes *text, struct error *error)
+{
+    return compose(program, consumer, unit, false, text, error);
+}
+
+int dropin_compose_selected(const char *program, const char *consumer, struct bytes *text,
+                            struct error *error)
+{
+    return compose(program, consumer, &(struct unit){0}, true, text, error);
 }
 
 int dropin_lock(struct error *error)

@@ -15,6 +15,10 @@
 int dropin_compose(const char *program, const char *consumer, const struct unit *unit,
                    struct bytes *text, struct error *error);
 
+/* For all the services that a selector names, so it makes no exception for any. */
+int dropin_compose_selected(const char *program, const char *consumer, struct bytes *text,
+                            struct error *error);
+
 /*
  * Orders changes to drop-ins, until the descriptor that it returns is closed. The commands that
  * systemd runs for a starting unit do not take it.

@@ -1,7 +1,9 @@
 #include "integrations/systemd/manager.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
+#include "datapath/cgroup.h"
 #include "integrations/systemd/unit_store.h"
 #include "util/capture.h"
 #include "util/text.h"
@@ -18,10 +20,15 @@ const char *const unit_list_names[UNIT_LIST_COUNT] = {
     [UNIT_STOP_POST] = "ExecStopPost",
 };
 
+bool manager_is_running(void)
+{
+    return access("/run/systemd/system", F_OK) == 0;
+}
+
 static int systemctl(const char *const *argv, struct bytes *output, struct error *error)
 {
     /* Without it, systemctl may succeed and do nothing, as it does in a chroot. */
-    if (access("/run/systemd/system", F_OK) < 0)
+    if (!manager_is_running())
         return error_set(error, -ENOTSUP, "systemd is not running; use --cgroup or --pid");
     return capture_output(argv, output, error);
 }
@@ -99,15 +106,37 @@ int manager_describe(const char *name, struct unit *unit, struct error *error)
 {
     CLEANUP(bytes_release) struct bytes output = {0};
     const char *const argv[] = {"systemctl", "show", wanted_properties, "--", name, NULL};
-    const bool unified = access("/sys/fs/cgroup/cgroup.controllers", F_OK) == 0;
     const int status = systemctl(argv, &output, error);
 
     if (status < 0)
         return status;
-    unit_parse(output.data, unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/unified", unit);
+    unit_parse(output.data, cgroup_root(), unit);
     if (!*unit->name || strchr(unit->name, '/'))
         return error_set(error, -EPROTO, "systemctl show did not describe %s", name);
     return 0;
+}
+
+int manager_list(const char *verb, const char *pattern, struct string_list *names,
+                 struct error *error)
+{
+    CLEANUP(bytes_release) struct bytes output = {0};
+    const char *const argv[] = {"systemctl",      verb, "--plain", "--full", "--no-legend",
+                                "--type=service", NULL};
+    int status = systemctl(argv, &output, error);
+
+    for (char *rest = output.data, *line; status == 0 && (line = strsep(&rest, "\n"));) {
+        line[strcspn(line, " ")] = '\0';
+        if (fnmatch(pattern, line, FNM_NOESCAPE) == 0 && string_list_add(names, "%s", line) < 0)
+            status = error_system(error, -ENOMEM, "cannot list the units");
+    }
+    return status;
+}
+
+int manager_start(const char *name, struct error *error)
+{
+    CLEANUP(bytes_release) struct bytes output = {0};
+
+    return systemctl((const char *const[]){"systemctl", "start", name, NULL}, &output, error);
 }
 
 int manager_reload(struct error *error)

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "integrations/systemd/name.h"
+#include "util/list.h"
 
 /* The lists of commands that systemd may run in a cgroup which no start has attached. */
 enum unit_list {
@@ -41,6 +42,13 @@ struct unit {
     bool delegates;
     bool is_root;
 };
+
+bool manager_is_running(void);
+
+/* Adds the services that match. The verb is "list-units" or "list-unit-files". */
+int manager_list(const char *verb, const char *pattern, struct string_list *names,
+                 struct error *error);
+int manager_start(const char *name, struct error *error);
 
 int manager_describe(const char *name, struct unit *unit, struct error *error);
 

@@ -3,24 +3,34 @@
 #include <string.h>
 
 #include "control/client.h"
+#include "control/marks.h"
 #include "datapath/cgroup.h"
 #include "integrations/systemd/dropin.h"
 #include "integrations/systemd/manager.h"
 #include "integrations/systemd/unit_store.h"
 #include "util/text.h"
 
-#define SYSTEM_PATH "/usr/sbin:/usr/bin:/sbin:/bin"
-
 static bool has_cgroup(const struct unit *unit)
 {
     return *unit->cgroup && access(unit->cgroup, F_OK) == 0;
+}
+
+/* `selected` is the service whose selector asks for it, or NULL. */
+static int attach(const struct attach_request *request, const char *selected, struct error *error)
+{
+    const int status = control_attach(request, error);
+
+    return status < 0 || !selected
+               ? status
+               : marks_put_at(request->cgroup, json_pack("{ss}", "unit", selected), error);
 }
 
 /*
  * systemd makes a socket unit's IP sockets in that unit's cgroup, and the service could connect
  * them anywhere. Attaches those cgroups, or with no consumer detaches them.
  */
-static int cover_sockets(const char *consumer, const struct unit *service, struct error *error)
+static int cover_sockets(const char *consumer, const struct unit *service, bool is_selected,
+                         struct error *error)
 {
     char triggers[sizeof(service->triggers)];
     int status = 0;
@@ -35,38 +45,12 @@ static int cover_sockets(const char *consumer, const struct unit *service, struc
             continue;
         status = manager_describe(name, &socket, error);
         if (status == 0 && has_cgroup(&socket))
-            status =
-                consumer ? control_attach(&request, error) : control_detach(socket.cgroup, error);
+            status = consumer ? attach(&request, is_selected ? service->name : NULL, error)
+                              : control_detach(socket.cgroup, error);
         if (status == -ENOENT && !consumer)
             status = 0;
     }
     return status;
-}
-
-int service_attach_starting(const char *consumer, const char *name, struct error *error)
-{
-    char cgroup[PATH_MAX];
-    struct unit unit;
-    int status = cgroup_path_of(0, cgroup, error);
-
-    if (status < 0)
-        return status;
-    if (!unit_cut_cgroup(cgroup, name))
-        return error_set(error, -EINVAL, "--starting is only for the ExecCondition of %s", name);
-
-    /* systemd has put us in the unit's network namespace, if it has one. */
-    const struct attach_request request = {
-        .consumer = consumer, .cgroup = cgroup, .pid = getpid(), .starting = true};
-    status = control_attach(&request, error);
-    if (status == 0)
-        status = unit_store_renew(name, consumer, error);
-
-    /* The unit's environment must not choose the systemctl that root runs. */
-    if (status == 0 && (clearenv() != 0 || setenv("PATH", SYSTEM_PATH, 1) < 0))
-        status = error_system(error, -ENOMEM, "cannot set the PATH");
-    if (status == 0)
-        status = manager_describe(name, &unit, error);
-    return status < 0 ? status : cover_sockets(consumer, &unit, error);
 }
 
 static int check_attachable(const struct unit *unit, struct error *error)
@@ -117,6 +101,66 @@ static int check_commands(const char *program, const char *consumer, const struc
     return 0;
 }
 
+static int check_selectable(const char *consumer, const struct unit *unit, struct error *error)
+{
+    AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
+    const char *special = unit->has_bus_name ? "BusName"
+                          : unit->delegates  ? "Delegate"
+                          : unit->is_early   ? "DefaultDependencies=no"
+                                             : NULL;
+
+    if (strcmp(unit->load_state, "loaded") != 0 || dropin_exists(unit->name))
+        return 0;
+    if (special)
+        return error_set(error, -ENOTSUP,
+                         "%s has %s, which a selector's drop-in would break; attach it with "
+                         "--unit, or select its slice",
+                         unit->name, special);
+
+    const int status = check_attachable(unit, error);
+    return status < 0 ? status
+                      : check_commands(program ? program : "peergate", consumer, unit, error);
+}
+
+int service_check_selectable(const char *consumer, const char *name, struct error *error)
+{
+    struct unit unit;
+    const int status = manager_describe(name, &unit, error);
+
+    return status < 0 ? status : check_selectable(consumer, &unit, error);
+}
+
+int service_attach_starting(const char *consumer, const char *name, bool is_selected,
+                            struct error *error)
+{
+    char cgroup[PATH_MAX];
+    struct unit unit;
+    int status = cgroup_path_of(0, cgroup, error);
+
+    if (status < 0)
+        return status;
+    if (!unit_cut_cgroup(cgroup, name))
+        return error_set(error, -EINVAL, "--starting is only for the ExecCondition of %s", name);
+
+    /* systemd has put us in the unit's network namespace, if it has one. */
+    const struct attach_request request = {
+        .consumer = consumer, .cgroup = cgroup, .pid = getpid(), .starting = true};
+    status = attach(&request, is_selected ? name : NULL, error);
+    if (status == 0)
+        status = unit_store_renew(name, consumer, error);
+
+    /* The unit's environment must not choose the systemctl that root runs. */
+    if (status == 0 && (clearenv() != 0 || setenv("PATH", SYSTEM_PATH, 1) < 0))
+        status = error_system(error, -ENOMEM, "cannot set the PATH");
+    if (status == 0)
+        status = manager_describe(name, &unit, error);
+
+    /* It may have been installed or changed since the selector was checked. */
+    if (status == 0 && is_selected)
+        status = check_selectable(consumer, &unit, error);
+    return status < 0 ? status : cover_sockets(consumer, &unit, is_selected, error);
+}
+
 static void warn_of_gaps(const struct unit *unit)
 {
     if (unit->is_root)
@@ -145,7 +189,7 @@ static int attach_running(const char *consumer, const struct unit *before, struc
 
     const struct attach_request request = {
         .consumer = consumer, .cgroup = now.cgroup, .pid = now.pid};
-    status = cover_sockets(consumer, &now, error);
+    status = cover_sockets(consumer, &now, false, error);
     if (status < 0)
         return status;
     status = control_attach(&request, error);
@@ -154,7 +198,7 @@ static int attach_running(const char *consumer, const struct unit *before, struc
     if (status == -EEXIST && strcmp(now.invocation, before->invocation) != 0)
         return 0;
     if (status < 0)
-        cover_sockets(NULL, &now, &(struct error){""});
+        cover_sockets(NULL, &now, false, &(struct error){""});
     return status;
 }
 
@@ -205,7 +249,7 @@ static int detach_running(const char *name, struct unit *unit, struct error *err
     int status = manager_describe(name, unit, error);
 
     if (status == 0)
-        status = cover_sockets(NULL, unit, error);
+        status = cover_sockets(NULL, unit, false, error);
     if (status < 0 || !has_cgroup(unit))
         return status;
     status = control_detach(unit->cgroup, error);

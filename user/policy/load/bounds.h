@@ -27,6 +27,8 @@ enum {
     LIMIT_QUERY_KEYS = 32,     /* in one rule */
     LIMIT_QUERY_PATTERNS = 64, /* for one key */
     LIMIT_PATHS = 1024,        /* in one list */
+    LIMIT_SELECTORS = 256,
+    LIMIT_SELECTOR_LENGTH = 200,
     LIMIT_SECRETS = 256,
     LIMIT_COMMAND_WORDS = 256,
     LIMIT_ROUTES = 256,

@@ -80,6 +80,7 @@ struct loader {
     struct injection *injection;
     struct model_route *route;
     struct policy_test *test;
+    struct selector *selectors;
     struct target *proxy;
     bool proxy_enforces;
 };
@@ -207,6 +208,10 @@ int settle_inference(struct loader *loader);
 
 int read_route_url(struct loader *loader, const struct node *node); /* of `route` */
 int read_policy_proxy(struct loader *loader, const struct node *map);
+
+/* applies_to.c */
+
+int read_applies_to(struct loader *loader, const struct node *map);
 
 /* sandbox.c */
 

@@ -253,6 +253,7 @@ static const struct key policy_keys[] = {
     {"version", read_version},
     {"consumer", read_consumer},
     {"include", read_include},
+    {"applies_to", read_applies_to},
     {"mode", read_mode},
     {"trust_updates", read_trust_updates},
     {"verify_name", read_verify_name},
@@ -277,7 +278,22 @@ static const struct key policy_keys[] = {
     {0},
 };
 
+static int read_only_selectors(struct loader *loader, const struct node *root)
+{
+    const struct pair *consumer = find_pair(root, "consumer");
+    const struct pair *selectors = find_pair(root, "applies_to");
+
+    /* What was read before a mistake counts. */
+    if (consumer)
+        read_consumer(loader, &consumer->value);
+    if (selectors)
+        read_applies_to(loader, &selectors->value);
+    return 0;
+}
+
 int read_settings(struct loader *loader, const struct node *root)
 {
+    if (loader->source->only_selectors)
+        return read_only_selectors(loader, root);
     return read_keys(loader, root, "the policy", policy_keys);
 }

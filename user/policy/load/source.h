@@ -35,6 +35,7 @@ struct policy_source {
     bool audit;          /* `--audit`, which replaces the mode */
     bool for_daemon;     /* changes the default of `loopback`, and rules out proxy_only */
     bool is_stored;      /* the daemon had it in force, maybe in an earlier release */
+    bool only_selectors; /* all keys but `consumer` and `applies_to` are skipped */
     bool was_found;      /* nobody named the file */
     bool names_binaries; /* events name their executable, though no entry has `binaries` */
 };

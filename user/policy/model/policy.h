@@ -3,6 +3,7 @@
 
 #include "policy/model/ports.h"
 #include "policy/model/reason.h"
+#include "policy/model/selector.h"
 #include "proto/http/coding.h"
 #include "proto/inet/target.h"
 #include "util/digest.h"
@@ -275,6 +276,12 @@ struct policy_test {
     struct location where;
 };
 
+struct selector {
+    enum selector_kind kind;
+    const char *pattern;
+    struct location where;
+};
+
 struct policy {
     char consumer[CONSUMER_SIZE];
     const char *source;
@@ -346,6 +353,9 @@ struct policy {
         const char *user; /* or NULL */
         const char *group;
     } process;
+
+    const struct selector *selectors; /* `applies_to`, which only the daemon follows */
+    size_t selector_count;
 
     const struct policy_test *tests;
     size_t test_count;
