@@ -11,7 +11,7 @@
 /* Makes and guards the parents that `cgroups` names. */
 #define HOLD_UNIT "peergate-hold.service"
 
-int generator_run(const char *folder, struct error *error);
+int generator_run(const char *path, struct error *error);
 
 bool generator_is_installed(void);
 
