@@ -34,6 +34,35 @@ bool selection_has_containers(const json_t *selection)
            selection_has(selection, "default");
 }
 
+static int load(const char *path, json_t **selection)
+{
+    CLEANUP(bytes_release) struct bytes text = {0};
+    const int status = file_read(AT_FDCWD, path, SELECTION_LIMIT, &text);
+    json_auto_t *stored = status < 0 ? NULL : json_loadb(text.data, text.size, 0, NULL);
+    json_t *items = json_object_get(stored, "selectors");
+
+    if (status < 0)
+        return status;
+    if (json_integer_value(json_object_get(stored, "format")) != SELECTION_FORMAT ||
+        !json_is_array(items))
+        return -EBADMSG;
+    *selection = json_incref(items);
+    return 0;
+}
+
+/* An account of a directory service is unknown early in a boot, and while that is down. */
+static void recall_slice_of(const char *user, char slice[NAME_MAX])
+{
+    json_auto_t *kept = NULL;
+    const json_t *item;
+    size_t i;
+
+    load(SELECTION_KEPT, &kept);
+    json_array_foreach(kept, i, item)
+        if (strcmp(json_member(item, "user"), user) == 0)
+            text_copy(slice, NAME_MAX, json_member(item, "pattern"));
+}
+
 static int name_slice_of(const char *user, char slice[NAME_MAX], struct error *error)
 {
     CLEANUP(account_release) struct account account = {0};
@@ -58,18 +87,21 @@ int selection_add_policy(json_t *selection, const struct policy *policy, struct 
     for (size_t i = 0; i < policy->selector_count; i++) {
         const struct selector *selector = &policy->selectors[i];
         const char *user = selector->kind == SELECT_USER ? selector->pattern : NULL;
-        char slice[NAME_MAX];
+        char slice[NAME_MAX] = "";
         char where[PATH_MAX];
 
-        if (user && name_slice_of(user, slice, error) < 0)
+        if (user && name_slice_of(user, slice, error) < 0) {
             status = refuse(error, &selector->where,
                             "there is no user %s; add the account, or write its uid", user);
-        else if (json_array_append_new(
-                     selection,
-                     json_pack("{ss ss ss ss* so so}", "consumer", policy->consumer, "kind",
-                               kinds[selector->kind], "pattern", user ? slice : selector->pattern,
-                               "user", user, "file", json_text(policy->source), "where",
-                               json_text(location_format(&selector->where, where, sizeof(where))))))
+            recall_slice_of(user, slice);
+        }
+        if ((!user || *slice) &&
+            json_array_append_new(
+                selection,
+                json_pack("{ss ss ss ss* so so}", "consumer", policy->consumer, "kind",
+                          kinds[selector->kind], "pattern", user ? slice : selector->pattern,
+                          "user", user, "file", json_text(policy->source), "where",
+                          json_text(location_format(&selector->where, where, sizeof(where))))))
             status = error_system(error, -ENOMEM, "cannot list the selectors");
     }
     return status;
@@ -79,22 +111,6 @@ void selection_add_default(json_t *selection, const char *consumer)
 {
     json_array_append_new(selection, json_pack("{so ss ss}", "consumer", json_text(consumer),
                                                "kind", "default", "where", "--default-consumer"));
-}
-
-static int load(const char *path, json_t **selection)
-{
-    CLEANUP(bytes_release) struct bytes text = {0};
-    const int status = file_read(AT_FDCWD, path, SELECTION_LIMIT, &text);
-    json_auto_t *stored = status < 0 ? NULL : json_loadb(text.data, text.size, 0, NULL);
-    json_t *items = json_object_get(stored, "selectors");
-
-    if (status < 0)
-        return status;
-    if (json_integer_value(json_object_get(stored, "format")) != SELECTION_FORMAT ||
-        !json_is_array(items))
-        return -EBADMSG;
-    *selection = json_incref(items);
-    return 0;
 }
 
 /* An included file that is missing, or a mistake under any other key, does not stop this. */

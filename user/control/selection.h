@@ -22,7 +22,7 @@ bool selection_is(const json_t *item, const char *kind);
 bool selection_has(const json_t *selection, const char *kind);
 bool selection_has_containers(const json_t *selection);
 
-/* Adds all that it can, and fails if a user is unknown. */
+/* Adds all that it can, and fails if a user is unknown. That one keeps the slice it last had. */
 int selection_add_policy(json_t *selection, const struct policy *policy, struct error *error);
 void selection_add_default(json_t *selection, const char *consumer);
 

@@ -1,4 +1,7 @@
 /* `applies_to.cgroups`. The selectors that need systemd or an engine are in tests/engines. */
+#include <sched.h>
+#include <sys/mount.h>
+
 #include "e2e/support/container.h"
 #include "e2e/support/e2e.h"
 #include "e2e/support/served.h"
@@ -68,4 +71,58 @@ Test(selectors, a_cgroup_that_matches_sends_nothing_unjudged_with_or_without_the
     lab_write("policies/none.yaml", "");
     assert_reload(0);
     cr_assert(sends(late));
+}
+
+Test(selectors, a_user_who_is_unknown_at_a_start_stays_selected)
+{
+    MUST(unshare(CLONE_NEWNS));
+    MUST(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+    assert_status(SHELL("mkdir -p /etc/peergate; mount -t tmpfs none /etc/peergate;"
+                        "mkdir /etc/peergate/policies;"
+                        "echo carol:x:4242:4242::/:/bin/sh >>/etc/passwd"),
+                  0);
+    served_policy("app", "applies_to: {users: [carol]}");
+    served_kill(served_start(NULL));
+
+    assert_status(SHELL("sed -i /^carol:/d /etc/passwd; rm /run/peergate/selectors"), 0);
+    assert_contains(process_errors(served_start(NULL)), "there is no user carol");
+    assert_contains(lab_read("/run/peergate/selectors"), "user-4242.slice");
+}
+
+/* Runs a probe on an overlay whose top layer is in `storage`, where Docker would have a record. */
+static void start_on_layer(const char *storage, const char *unshare_flags)
+{
+    static unsigned made;
+    const char *id = format("%064u", ++made);
+    const char *script = format("cd %s; mount -t tmpfs none layer; mkdir layer/up layer/work;"
+                                "mount -t overlay -o lowerdir=%s,upperdir=$PWD/layer/up,"
+                                "workdir=$PWD/layer/work none root; exec chroot root /probe",
+                                storage, container_root("image"));
+
+    assert_status(SHELL(format("mkdir -p %s/layer %s/root", storage, storage)), 0);
+    lab_write(format("%s/containers/%s/config.v2.json", storage, id),
+              format("{\"Name\": \"/record%u\"}", made));
+    workload_ask(
+        &(struct workload){
+            .process = process_start((struct command){
+                .argv = LIST("sh", "-ec", "echo 0 >$0/cgroup.procs; exec unshare $1 sh -ec \"$2\"",
+                             served_cgroup(id), unshare_flags, script)})},
+        "pid");
+}
+
+Test(selectors, a_workload_cannot_lead_to_a_record_that_another_than_root_wrote)
+{
+    MUST(unshare(CLONE_NEWNS));
+    MUST(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+    MUST(mount("none", "/mnt", "tmpfs", 0, "mode=755"));
+    assert_status(SHELL("mkdir -m 755 /mnt/closed; mkdir -m 777 /mnt/open"), 0);
+    start_on_layer("/mnt/open/engine", "-m");
+    start_on_layer("/mnt/closed", "-Urm");
+    start_on_layer("/mnt/open/forged", "-Urm");
+
+    const char *listed = PEERGATE("status", "--unconfined", "--json").out;
+    assert_contains(listed, "record1");
+    assert_contains(listed, "record2");
+    assert_contains(listed, format("%064u", 3));
+    assert_lacks(listed, "record3");
 }

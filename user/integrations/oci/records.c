@@ -159,15 +159,17 @@ static void read_kubernetes(json_t *record, const json_t *annotations)
     set_map(record, "labels", NULL);
 }
 
+/* From the top, since the storage holds what a container writes. */
 static bool read_above(json_t *record, const char *inside)
 {
     char folder[PATH_MAX];
 
     text_copy(folder, sizeof(folder), inside);
-    for (char *slash; (slash = strrchr(folder, '/')) && slash != folder;) {
+    for (char *slash = folder; *slash && (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         if (read_storage(record, folder))
             return true;
+        *slash = '/';
     }
     return false;
 }
@@ -178,8 +180,9 @@ json_t *records_read(const char *id, const char *inside, const json_t *annotatio
     const bool is_engines =
         strlen(id) == CONTAINER_ID_LENGTH && !id[strspn(id, "0123456789abcdef")];
 
-    if (!is_engines || !(read_above(record, inside) || read_storage(record, "/var/lib/docker") ||
-                         read_storage(record, "/var/lib/containers/storage")))
+    if (!is_engines ||
+        !(read_storage(record, "/var/lib/docker") ||
+          read_storage(record, "/var/lib/containers/storage") || read_above(record, inside)))
         read_kubernetes(record, annotations);
     return record;
 }

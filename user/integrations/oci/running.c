@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "integrations/oci/records.h"
+#include "net/netns.h"
 #include "proto/json/value.h"
 #include "util/text.h"
 
@@ -35,6 +37,41 @@ static bool find_process(const struct cgroup *cgroup, void *found)
     return *(pid_t *)found == 0;
 }
 
+/* Cuts the top layer of the root out of a mountinfo, or returns NULL. */
+static char *cut_top_layer(char *mounts)
+{
+    for (char *line; (line = strsep(&mounts, "\n"));) {
+        char point[3] = "";
+        char *options = strstr(line, " - overlay ");
+        char *layer = options ? strstr(strrchr(options, ' '), ",upperdir=") : NULL;
+
+        if (layer && sscanf(line, "%*s %*s %*s %*s %2s", point) == 1 && strcmp(point, "/") == 0) {
+            layer += strlen(",upperdir=");
+            return strsep(&layer, ",");
+        }
+    }
+    return NULL;
+}
+
+/* Keeps of a path what only root can have made: no link, and no folder that is another's. */
+static void cut_to_roots_part(char *path)
+{
+    char *end = path;
+    struct stat folder;
+
+    for (char *slash = path; *path == '/' && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+
+        const bool is_roots = lstat(path, &folder) == 0 && S_ISDIR(folder.st_mode) &&
+                              folder.st_uid == 0 && !(folder.st_mode & (S_IWGRP | S_IWOTH));
+        *slash = '/';
+        if (!is_roots)
+            break;
+        end = slash + 1;
+    }
+    *end = '\0';
+}
+
 json_t *running_describe(const struct cgroup *cgroup)
 {
     CLEANUP(bytes_release) struct bytes mounts = {0};
@@ -51,11 +88,10 @@ json_t *running_describe(const struct cgroup *cgroup)
     snprintf(path, sizeof(path), "/proc/%d/mountinfo", pid);
     file_read(AT_FDCWD, path, MOUNTS_LIMIT, &mounts);
 
-    char *layer = mounts.data ? strstr(mounts.data, ",upperdir=") : NULL;
-    if (layer) {
-        layer += strlen(",upperdir=");
-        layer[strcspn(layer, ",\n")] = '\0';
-    }
+    /* In a user namespace it can mount what it likes, and so lead to records of its own making. */
+    char *layer = cut_top_layer(mounts.data);
+    if (layer && namespace_inode(pid, "user") != namespace_inode(0, "user"))
+        cut_to_roots_part(layer);
 
     json_t *record = records_read(id, layer ? layer : "", NULL);
     json_object_set_new(record, "cgroup", json_text(cgroup->path));
