@@ -190,7 +190,9 @@ int selectors_apply(struct daemon *daemon, json_t *selection, struct warning_sin
 int selectors_prepare(struct daemon *daemon, struct error *error)
 {
     selection_read(&daemon->selectors.in_force, error);
-    return check_default(daemon, &daemon->consumers, error);
+
+    /* A bad file may be the one that names it. Its containers then do not start. */
+    return daemon->consumers.problems ? 0 : check_default(daemon, &daemon->consumers, error);
 }
 
 static void await(const struct daemon *daemon, int status, struct completion_wait *wait,

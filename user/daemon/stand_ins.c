@@ -21,10 +21,10 @@ static char *cut_key(const char *text, const char *key)
     return strndup(line, (size_t)(end - line));
 }
 
-static int load_text(const char *path, const char *text, struct policy **policy)
+static int load_name(const char *path, const char *text, struct policy **policy)
 {
     const struct policy_source source = {
-        .path = path, .text = text, .text_size = strlen(text), .for_daemon = true};
+        .path = path, .text = text, .text_size = strlen(text), .only_selectors = true};
 
     return policy_load(&source, NULL, policy, &(struct error){""});
 }
@@ -40,7 +40,8 @@ static int find_name(const char *path, char name[CONSUMER_SIZE])
     const struct policy_source source = policy_files_source(&files, NULL);
     AUTO_FREE char *text = strndup(source.text ? source.text : "", source.text_size);
     AUTO_FREE char *line = text ? cut_key(text, "consumer:") : NULL;
-    if (!line || (load_text(path, line, &policy) < 0 && load_text(path, "", &policy) < 0))
+    if (!line || (load_name(path, text, &policy) < 0 && load_name(path, line, &policy) < 0 &&
+                  load_name(path, "", &policy) < 0))
         return -ENOMEM;
     text_copy(name, CONSUMER_SIZE, policy->consumer);
     return 0;

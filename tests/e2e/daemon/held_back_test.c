@@ -70,3 +70,31 @@ Test(held_back, all_are_under_a_bad_baseline)
     assert_reload(0);
     assert_status(attach("app"), 0);
 }
+
+Test(held_back, a_bad_file_that_hides_the_default_consumer_stops_no_other)
+{
+    served_policy("good", policy_allowing(LIST(WEB_NAME), NULL));
+    served_policy("torn", "{consumer: boxes, mode: [\n");
+    served_start(LIST("--default-consumer", "boxes"));
+    assert_status(attach("good"), 0);
+    assert_status(attach("boxes"), 1);
+}
+
+Test(held_back, a_revocation_outlasts_a_start_with_a_bad_file_in_any_style)
+{
+    served_policy("team", format("consumer: web\n%s", policy_allowing(LIST(WEB_NAME), NULL)));
+
+    const char *good = lab_read("policies/team.yaml");
+    struct process *daemon = served_start(NULL);
+    assert_status(PEERGATE("revoke", "--consumer", "web", WEB_NAME), 0);
+    served_kill(daemon);
+
+    served_policy("team", "{\"consumer\": \"web\", \"mode\": \"enforse\"}");
+    served_start(NULL);
+    assert_held_back("web", "team.yaml:");
+    served_policy("team", good);
+    assert_reload(0);
+    echo_start(LAB_FAR, ECHO_PORT);
+    cr_assert_str_neq(
+        workload_ask(served_workload("web", "web"), "reach %s %d", WEB_NAME, ECHO_PORT), "ok");
+}
