@@ -5,6 +5,7 @@
 #include "e2e/support/container.h"
 #include "e2e/support/e2e.h"
 #include "e2e/support/fixture.h"
+#include "e2e/support/served.h"
 
 #define BUNDLE "/etc/ssl/certs/ca-certificates.crt"
 
@@ -50,6 +51,20 @@ Test(trust_store, an_image_without_a_store_gets_one_and_the_wrapper_names_it)
         .runtime = "runc",
         .wrapped = true,
         .consumer = "app",
+        .script = "curl -sS -d x --cacert \"$NODE_EXTRA_CA_CERTS\" https://" WEB_NAME});
+    assert_status(outcome, 0);
+    assert_contains(outcome.out, "METHOD_FORBIDDEN");
+}
+
+Test(trust_store, a_container_that_names_no_consumer_gets_the_variables_of_the_default)
+{
+    lab_write("policies/app.yaml", fixture_policy(NGINX_PORT, "access: read-only"));
+    served_await(process_start((struct command){
+        .argv = in_own_cgroups(served_arguments(LIST("--default-consumer", "app")))}));
+
+    const struct outcome outcome = container_run((struct container){
+        .runtime = "runc",
+        .wrapped = true,
         .script = "curl -sS -d x --cacert \"$NODE_EXTRA_CA_CERTS\" https://" WEB_NAME});
     assert_status(outcome, 0);
     assert_contains(outcome.out, "METHOD_FORBIDDEN");

@@ -248,6 +248,8 @@ static int start_by_labels(void *context, struct error *error)
         status = set_guard(container, false, error);
     if (status == 0)
         status = control_get_authority(container->consumer, &container->authority, error);
+    if (status == 0 && container->authority.size > 0)
+        trust_store_prepare(&container->bundle);
     return status < 0 ? status : finish_start(container, error);
 }
 

@@ -27,6 +27,8 @@ static int prepare_bundle(const struct runtime_call *call, const char *runtime, 
     const bool is_claimed = status == 0 && container_is_claimed(id, call->bundle, fallback, chosen);
     if (*chosen)
         consumer = chosen;
+    else if (is_claimed && consumer == fallback)
+        consumer = NULL; /* its labels may yet give it to one with no store for the variables */
     if (status < 0 || !(consumer || is_claimed))
         return status;
 
