@@ -116,6 +116,7 @@ Test(selectors, a_workload_cannot_lead_to_a_record_that_another_than_root_wrote)
     MUST(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
     MUST(mount("none", "/mnt", "tmpfs", 0, "mode=755"));
     assert_status(SHELL("mkdir -m 755 /mnt/closed; mkdir -m 777 /mnt/open"), 0);
+    lab_write(format("/mnt/open/containers/%064u/config.v2.json", 1), "{\"Name\": \"/planted\"}");
     start_on_layer("/mnt/open/engine", "-m");
     start_on_layer("/mnt/closed", "-Urm");
     start_on_layer("/mnt/open/forged", "-Urm");

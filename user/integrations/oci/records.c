@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "integrations/oci/bundle.h"
 #include "proto/json/value.h"
@@ -159,15 +160,16 @@ static void read_kubernetes(json_t *record, const json_t *annotations)
     set_map(record, "labels", NULL);
 }
 
-/* From the top, since the storage holds what a container writes. */
+/* From the top, since the storage holds what a container writes. Not in the likes of /tmp. */
 static bool read_above(json_t *record, const char *inside)
 {
     char folder[PATH_MAX];
+    struct stat about;
 
     text_copy(folder, sizeof(folder), inside);
     for (char *slash = folder; *slash && (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        if (read_storage(record, folder))
+        if (stat(folder, &about) == 0 && !(about.st_mode & S_IWOTH) && read_storage(record, folder))
             return true;
         *slash = '/';
     }
