@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "policy/load/load.h"
 #include "policy/load/report.h"
+#include "policy/load/salvage.h"
 #include "util/account.h"
 #include "util/text.h"
 
@@ -113,23 +115,12 @@ void selection_add_default(json_t *selection, const char *consumer)
                                                "kind", "default", "where", "--default-consumer"));
 }
 
-/* An included file that is missing, or a mistake under any other key, does not stop this. */
 static void add_file(json_t *selection, const char *path)
 {
-    CLEANUP(policy_files_release) struct policy_files files = {.must_be_regular = true};
     CLEANUP(policy_release) struct policy *policy = NULL;
-    struct error ignored;
 
-    policy_files_add(&files, path, &ignored);
-
-    struct policy_source source = policy_files_source(&files, NULL);
-    source.only_selectors = true;
-    if (policy_load(&source, NULL, &policy, &ignored) < 0) {
-        source.others.count = 0;
-        policy_load(&source, NULL, &policy, &ignored);
-    }
-    if (policy)
-        selection_add_policy(selection, policy, &ignored);
+    if (policy_salvage(path, &policy) == 0)
+        selection_add_policy(selection, policy, &(struct error){""});
 }
 
 /* Of one file, or with NULL of all. */
@@ -172,6 +163,44 @@ void selection_add_file(json_t *selection, const char *path)
     add_kept(kept, path);
     if (json_array_size(kept) > 0 && !is_sound(path))
         add_kept(selection, path);
+}
+
+bool selection_includes(const json_t *selection, const json_t *item)
+{
+    for (size_t i = 0; i < json_array_size(selection); i++) {
+        const json_t *other = json_array_get(selection, i);
+
+        if (selection_is(other, json_member(item, "kind")) &&
+            strcmp(json_member(other, "pattern"), json_member(item, "pattern")) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Grants come last, and are not the file's. */
+static bool allows_nothing(const struct policy *policy)
+{
+    return policy->mode == MODE_BLOCK ||
+           (policy->endpoint_count > 0 && policy->endpoints[0].entry->is_grant);
+}
+
+void selection_inherit(json_t *selection, const json_t *before, const struct policy *policy)
+{
+    json_t *item;
+    size_t i;
+
+    if (policy->selectors || !allows_nothing(policy))
+        return;
+    json_array_foreach(before, i, item) {
+        if (selection_is(item, "default") || selection_includes(selection, item) ||
+            (strcmp(json_member(item, "file"), policy->source) != 0 &&
+             strcmp(json_member(item, "consumer"), policy->consumer) != 0))
+            continue;
+
+        json_auto_t *copy = json_copy(item);
+        json_object_set_new(copy, "consumer", json_string(policy->consumer));
+        json_array_append(selection, copy);
+    }
 }
 
 /* Which containers two selectors have in common shows only when one starts. */
@@ -246,6 +275,11 @@ int selection_publish(json_t *selection, struct error *error)
 {
     const int status = save(SELECTION_IN_FORCE, selection, true, error);
 
+    /* A boot looks there, wherever the policies are. */
+    if (json_array_size(selection) > 0) {
+        mkdir("/etc/peergate", 0755);
+        mkdir(POLICY_DIRECTORY, 0755);
+    }
     return status < 0 ? status
                       : save(SELECTION_KEPT, selection, json_array_size(selection) > 0, error);
 }

@@ -29,6 +29,15 @@ void selection_add_default(json_t *selection, const char *consumer);
 /* What can be read of a file that may be bad, and if it is, what it last selected. */
 void selection_add_file(json_t *selection, const char *path);
 
+/* Has it the same kind and pattern, of any consumer? */
+bool selection_includes(const json_t *selection, const json_t *item);
+
+/*
+ * A file that allows nothing and selects nothing may have been emptied or cut short, so it keeps
+ * what it selected `before`, unless it says `applies_to: {}`. Call it after all else is added.
+ */
+void selection_inherit(json_t *selection, const json_t *before, const struct policy *policy);
+
 /* Fails if two consumers select one cgroup. Those selectors then name no consumer, and so hold. */
 int selection_settle(json_t *selection, struct error *error);
 

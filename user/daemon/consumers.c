@@ -121,8 +121,9 @@ int consumer_list_check_successor(const char *name, const struct consumer *curre
 
     if (!successor)
         return error_set(error, -EINVAL,
-                         "the consumer %s is attached, and no file names it any more; detach it, "
-                         "or keep an empty file to deny everything",
-                         name);
+                         "the consumer %s is attached, and no file names it any more; to deny it "
+                         "everything, keep a file with only 'consumer: %s'; to free its workloads, "
+                         "detach them, or if a selector took them, add 'applies_to: {}' and reload",
+                         name, name);
     return current ? consumer_check_mode(current, successor, error) : 0;
 }

@@ -177,6 +177,8 @@ static void on_reloaded(void *context, int status, const struct error *error)
     struct reloading *reloading = context;
     struct error problem;
 
+    if (status == 0 && dry_run_is_asked(reloading->task->request))
+        selectors_tell_removed(reloading->daemon, reloading->selection, true, reloading->warnings);
     if (!reloading->is_accepted) {
         finish(reloading, status, error);
         return;

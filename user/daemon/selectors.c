@@ -51,6 +51,31 @@ static int add_consumers(const struct daemon *daemon, const struct consumer_list
     return status;
 }
 
+static void inherit(const struct daemon *daemon, const struct consumer_list *consumers,
+                    json_t *selection)
+{
+    for (size_t i = 0; i < consumers->count; i++)
+        selection_inherit(selection, daemon->selectors.in_force, consumers->items[i]->policy);
+}
+
+void selectors_tell_removed(const struct daemon *daemon, const json_t *selection, bool is_dry_run,
+                            struct warning_sink warnings)
+{
+    const json_t *item;
+    struct error message;
+    size_t i;
+
+    json_array_foreach(daemon->selectors.in_force, i, item) {
+        if (selection_is(item, "default") || selection_includes(selection, item))
+            continue;
+        error_set(&message, 0,
+                  "%s no longer selects the %s %s: what no other selector takes in %s unconfined",
+                  json_member(item, "consumer"), json_member(item, "kind"),
+                  json_member(item, "pattern"), is_dry_run ? "would run" : "now runs");
+        warnings.warn(warnings.context, message.text);
+    }
+}
+
 int selectors_list(const struct daemon *daemon, const struct consumer_list *consumers,
                    json_t **selection, struct error *error)
 {
@@ -59,6 +84,7 @@ int selectors_list(const struct daemon *daemon, const struct consumer_list *cons
     *selection = json_array();
     if (status == 0)
         status = add_consumers(daemon, consumers, *selection, error);
+    inherit(daemon, consumers, *selection);
     return status < 0 ? status : selection_settle(*selection, error);
 }
 
@@ -179,6 +205,7 @@ int selectors_apply(struct daemon *daemon, json_t *selection, struct warning_sin
 {
     const bool had_any = json_array_size(daemon->selectors.in_force) > 0;
 
+    selectors_tell_removed(daemon, selection, false, warnings);
     keep(&daemon->selectors.in_force, selection);
     if (selection_publish(selection, error) < 0)
         warnings.warn(warnings.context, error->text);
@@ -236,6 +263,7 @@ static int start_first(struct task *task, struct error *error)
     if (add_consumers(daemon, &daemon->consumers, selection, error) < 0)
         warn(daemon, error->text);
     add_bad_files(daemon, selection);
+    inherit(daemon, &daemon->consumers, selection);
     if (selection_settle(selection, error) < 0)
         warn(daemon, error->text);
     await(daemon, selectors_check(daemon, selection, completion_for(&wait), error), &wait, error);

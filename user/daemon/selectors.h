@@ -10,6 +10,10 @@
 int selectors_list(const struct daemon *daemon, const struct consumer_list *consumers,
                    json_t **selection, struct error *error);
 
+/* Warns of each selector in force that `selection` lacks. */
+void selectors_tell_removed(const struct daemon *daemon, const json_t *selection, bool is_dry_run,
+                            struct warning_sink warnings);
+
 /* These two return TASK_PENDING if the completion will be called. */
 int selectors_check(struct daemon *daemon, json_t *selection, struct completion done,
                     struct error *error);

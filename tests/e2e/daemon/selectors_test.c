@@ -39,9 +39,19 @@ Test(selectors, a_cgroup_that_matches_sends_nothing_unjudged_with_or_without_the
     struct echo *echo = echo_start(LAB_FAR, ECHO_PORT);
     struct workload *early = start_in("ci/job-0");
     struct workload *spare = start_in("ci/spare");
+    struct workload *indented = start_in("indented/a");
+    struct workload *unclosed = start_in("unclosed/a");
+
+    lab_write("policies/b.yaml", "applies_to:\n  cgroups: [indented/*]\n mode: audit\n");
+    lab_write("policies/c.yaml", "mode: [\napplies_to: {cgroups: [unclosed/*]\n" SITE);
+    lab_write("policies/d.yaml", "aplies_to: {cgroups: [ci]}");
     struct process *daemon =
         container_daemon_start(SITE "applies_to: {cgroups: [ci/job-*, pool/*]}");
 
+    cr_assert_not(PEERGATE("reload").status == 0 || sends(indented) || sends(unclosed));
+    assert_contains(process_errors(daemon), "whatever it meant to select is not confined");
+    assert_lacks(process_errors(daemon), "cannot write");
+    assert_status(SHELL(format("rm %s/[bcd].yaml", lab_path("policies"))), 0);
     assert_reload(0);
     cr_assert_not(sends(early));
     cr_assert(reaches_site(start_in("pool/new")));
@@ -68,8 +78,19 @@ Test(selectors, a_cgroup_that_matches_sends_nothing_unjudged_with_or_without_the
     cr_assert(sends(early) && sends(last) && !sends(late));
     assert_lacks(container_daemon_status(), "job-0");
 
-    lab_write("policies/none.yaml", "");
-    assert_reload(0);
+    MUST(unlink(lab_path("policies/none.yaml")));
+    assert_contains(PEERGATE("reload").err, "keep a file with only 'consumer: none'");
+    for (const char *const *text = LIST("", "consumer: none", "applies_to:\n  cgroups:"); *text;
+         text++) {
+        lab_write("policies/none.yaml", *text);
+        assert_reload(0);
+        cr_assert_not(sends(late));
+    }
+
+    lab_write("policies/none.yaml", "applies_to: {}");
+    assert_contains(PEERGATE("reload", "--dry-run").err, "would run unconfined");
+    cr_assert_not(sends(late));
+    assert_contains(PEERGATE("reload").err, "none no longer selects the cgroup ci/job-1");
     cr_assert(sends(late));
 }
 

@@ -17,6 +17,7 @@ static int add_selector(struct loader *loader, enum selector_kind kind, const ch
         return refuse(loader->error, where, "applies_to has more than %d selectors; use wildcards",
                       LIMIT_SELECTORS);
     *selector = (struct selector){.kind = kind, .where = *where};
+    policy->selectors = loader->selectors;
     policy->selector_count++;
     return keep_text(loader, pattern, &selector->pattern);
 }
@@ -206,6 +207,9 @@ int read_applies_to(struct loader *loader, const struct node *map)
     };
 
     loader->selectors = arena_alloc(loader->arena, LIMIT_SELECTORS, sizeof(struct selector));
-    loader->policy->selectors = loader->selectors;
+
+    /* Only `{}` is an empty list. A file that was cut short before its first selector has none. */
+    if (map->kind == NODE_MAP && map->count == 0)
+        loader->policy->selectors = loader->selectors;
     return loader->selectors ? read_keys(loader, map, "applies_to", keys) : -ENOMEM;
 }
