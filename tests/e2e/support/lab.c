@@ -120,6 +120,7 @@ void lab_enter(void)
     lab_write(LAB_WWW "/index.html", LAB_PAGE);
     restore_etc();
     unlink(LAB_BASELINE);
+    unlink("/etc/peergate/policies/.selectors");
     MUST(truncate(LAB_ACCESS_LOG, 0));
     MUST(truncate(LAB_QUERY_LOG, 0));
 
