@@ -5,6 +5,7 @@
 
 #include "control/marks.h"
 #include "control/selection.h"
+#include "daemon/newcomers.h"
 #include "daemon/select_child.h"
 
 #define TASK_JUDGE (TASK_RELOAD - 1)
@@ -127,19 +128,25 @@ int selectors_check(struct daemon *daemon, json_t *selection, struct completion 
 static void on_judged(void *context, int status, const struct error *error)
 {
     struct task *task = context;
+    const struct daemon *daemon = task->context;
 
+    newcomers_thaw(daemon->selectors.round);
     if (status < 0)
-        warn(task->context, error->text);
+        warn(daemon, error->text);
     task_end(task, status, error);
 }
 
 static int start_judging(struct task *task, struct error *error)
 {
-    const struct daemon *daemon = task->context;
+    struct daemon *daemon = task->context;
+    const int status =
+        select_child_start(daemon->loop, "new", daemon->selectors.in_force,
+                           *daemon->options.warnings, (struct completion){on_judged, task}, error);
 
-    return task_await(select_child_start(daemon->loop, "new", daemon->selectors.in_force,
-                                         *daemon->options.warnings,
-                                         (struct completion){on_judged, task}, error));
+    daemon->selectors.round++;
+    if (status < 0)
+        newcomers_thaw(daemon->selectors.round);
+    return task_await(status);
 }
 
 static void judge_new(struct daemon *daemon)
@@ -151,9 +158,21 @@ static void judge_new(struct daemon *daemon)
 static void on_new_cgroup(int fd, short what, void *context)
 {
     _Alignas(struct inotify_event) char buffer[8192];
+    const struct selectors *selectors = &((const struct daemon *)context)->selectors;
+    const ssize_t size = read(fd, buffer, sizeof(buffer));
 
     (void)what;
-    if (read(fd, buffer, sizeof(buffer)) > 0)
+    for (ssize_t at = 0; at < size;) {
+        const struct inotify_event *event = (const void *)(buffer + at);
+        char key[16];
+
+        snprintf(key, sizeof(key), "%d", event->wd);
+        if (json_object_get(selectors->parents, key) && event->len > 0)
+            newcomers_receive(selectors->in_force, json_member(selectors->parents, key),
+                              event->name, selectors->round);
+        at += (ssize_t)(sizeof(*event) + event->len);
+    }
+    if (size > 0)
         judge_new(context);
 }
 
@@ -162,6 +181,7 @@ static void stop_watching(struct selectors *selectors)
     AUTO_CLOSE int fd = selectors->watch ? event_get_fd(selectors->watch) : -1;
 
     loop_cancel(&selectors->watch);
+    json_decref(take_pointer(&selectors->parents));
 }
 
 static void watch_parent(struct daemon *daemon, const char *parent)
@@ -176,8 +196,17 @@ static void watch_parent(struct daemon *daemon, const char *parent)
     if (selectors->watch)
         take_fd(&made);
     snprintf(path, sizeof(path), "%s/%s", cgroup_root(), parent);
-    if (!selectors->watch ||
-        inotify_add_watch(event_get_fd(selectors->watch), path, IN_CREATE) < 0) {
+
+    const int watch =
+        selectors->watch ? inotify_add_watch(event_get_fd(selectors->watch), path, IN_CREATE) : -1;
+    if (watch >= 0) {
+        char key[16];
+
+        snprintf(key, sizeof(key), "%d", watch);
+        if (!selectors->parents)
+            selectors->parents = json_object();
+        json_object_set_new(selectors->parents, key, json_string(path));
+    } else {
         error_system(&error, last_error(), "new cgroups in %s will stay held back", path);
         warn(daemon, error.text);
     }
@@ -216,6 +245,7 @@ int selectors_apply(struct daemon *daemon, json_t *selection, struct warning_sin
 
 int selectors_prepare(struct daemon *daemon, struct error *error)
 {
+    newcomers_thaw(UINT64_MAX);
     selection_read(&daemon->selectors.in_force, error);
 
     /* A bad file may be the one that names it. Its containers then do not start. */
@@ -279,6 +309,8 @@ int selectors_start(struct daemon *daemon, struct error *error)
 
 void selectors_release(struct selectors *selectors)
 {
+    if (selectors->round > 0)
+        newcomers_thaw(UINT64_MAX);
     stop_watching(selectors);
     json_decref(take_pointer(&selectors->in_force));
     json_decref(take_pointer(&selectors->checked));

@@ -11,6 +11,8 @@ struct selectors {
     json_t *in_force;
     json_t *checked;     /* the last selection that the host could keep */
     struct event *watch; /* on the parents that have a guard */
+    json_t *parents;     /* their paths, by watch descriptor */
+    uint64_t round;      /* how often the helper was started to judge their children */
 };
 
 struct daemon {

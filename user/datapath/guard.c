@@ -138,6 +138,14 @@ int guard_judge(const struct cgroup *parent, bool only_new,
     return status < 0 ? error_system(error, status, "cannot judge what is in %s", parent->path) : 0;
 }
 
+int guard_let_pass(const struct cgroup *parent, const struct cgroup *child)
+{
+    AUTO_CLOSE int program = find_program(parent, names[GUARD_CHILDREN]);
+    AUTO_CLOSE int map = program < 0 ? program : open_map(program);
+
+    return map < 0 ? map : bpf_map_update_elem(map, &child->id, &(uint8_t){1}, BPF_ANY);
+}
+
 static int load_and_attach(struct guard *guard, const struct cgroup *cgroup, enum guard_kind kind)
 {
     guard->rodata->parent_id = cgroup->id;

@@ -20,6 +20,8 @@ bool guard_is_on(const struct cgroup *cgroup, enum guard_kind kind);
 /* Are the hooks of a daemon or a run on this very cgroup? */
 bool guard_finds_hooks(const struct cgroup *cgroup);
 
+int guard_let_pass(const struct cgroup *parent, const struct cgroup *child);
+
 /*
  * Lets each child pass for which `judge` returns true, and forgets those that are gone. With
  * `only_new`, it is asked only about those that are held back.

@@ -68,6 +68,13 @@ Test(selectors, a_cgroup_that_matches_sends_nothing_unjudged_with_or_without_the
     cr_assert(reaches_site(late) && !sends(late) && sends(other));
     cr_assert(sends(start_in("pool/new")));
 
+    /* A daemon that answers has seen the cgroup, but its helper has yet to judge it. */
+    for (const char *const *name = LIST("job-3", "unmatched"); *name; name++)
+        assert_status(SHELL(format("cd %s/ci; mkdir %s; peergate status; echo 0 >%s/cgroup.procs;"
+                                   "getent hosts " WEB_NAME,
+                                   lab_cgroup(), *name, *name)),
+                      0);
+
     struct workload *last = start_in("ci/job-2");
     cr_assert_not(sends(last));
     assert_eventually(strstr(container_daemon_status(), "job-2"));
