@@ -126,7 +126,7 @@ Test(systemd_selectors, what_matches_is_enforced_from_its_first_packet_until_a_r
     assert_text(in_unit("--slice batch-low", ALLOWED), "ok\n");
     assert_text(in_cgroup("ci/job-2", ALLOWED), "ok\n");
 
-    write_policy("web", "applies_to: {}");
+    write_policy("web", "");
     machine_do("systemctl reload peergate");
     assert_text(in_unit("--slice batch-low", FORBIDDEN), "ok\n");
     assert_text(in_unit("--unit job-4", FORBIDDEN), "ok\n");
