@@ -93,7 +93,7 @@ static int parse_duration(const char *option, const char *text, void *field, str
 static int parse_dns_server(const char *option, const char *text, void *field, struct error *error)
 {
     if (!dns_server_parse(text, field))
-        return value_refuse(option, text, "ADDR or ADDR:PORT", error);
+        return value_refuse(option, text, "ADDR or ADDR:PORT with a numeric address", error);
     return 0;
 }
 
@@ -106,7 +106,8 @@ static int parse_address_and_port(const char *option, const char *text, void *fi
 
     if (!colon || address_parse(text, &bare) || strchr(colon, ']') ||
         !dns_server_parse(text, field))
-        return value_refuse(option, text, "ADDR:PORT", error);
+        return value_refuse(option, text,
+                            "ADDR:PORT with a numeric address, such as 127.0.0.1:9100", error);
     return 0;
 }
 

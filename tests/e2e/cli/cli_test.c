@@ -39,13 +39,14 @@ Test(cli, bad_usage_is_one_line)
     assert_one_line(PEERGATE("explain", "--answer", "x", "a.example"), 2, "an IP address");
     assert_one_line(PEERGATE("fetch", "-o", "a", "-o", "b", "a.example"), 2, "only once");
     assert_one_line(PEERGATE("daemon", "--policy-dir", "a", "--policy-dir", "b"), 2, "only once");
-    assert_one_line(PEERGATE("daemon", "--metrics", "127.0.0.1:9", "--metrics", "x"), 2,
-                    "ADDR:PORT");
+    assert_one_line(PEERGATE("daemon", "--metrics", "127.0.0.1:9", "--metrics", "localhost:9"), 2,
+                    "ADDR:PORT with a numeric address");
     assert_one_line(PEERGATE("help", "resolver-worker"), 2, "unknown command");
     assert_one_line(PEERGATE("run"), 125, "name a command");
     assert_one_line(PEERGATE("run", "--alow", "a.example", "--", "true"), 125, "\"--alow\"");
     assert_one_line(PEERGATE("run", "--dns"), 125, "--dns needs a value");
-    assert_one_line(PEERGATE("run", "--dns", "a.example", "true"), 125, "ADDR or ADDR:PORT");
+    assert_one_line(PEERGATE("run", "--dns", "a.example", "true"), 125,
+                    "ADDR:PORT with a numeric address");
     assert_one_line(PEERGATE("run", "--log", "a", "--log", "b", "true"), 125, "only once");
     assert_one_line(PEERGATE("run", "--allow", "*", "true"), 125, "--allow");
     assert_one_line(PEERGATE("run", "--preset=web", "--expose", "/absent", "true"), 125, "/absent");
