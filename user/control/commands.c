@@ -57,7 +57,7 @@ static json_t *describe_problem(const struct instance *instance, const struct co
 {
     struct error problem;
 
-    return instance_check_held_back(instance, consumer, &problem) < 0 ||
+    return instance_check_loaded(instance, consumer, &problem) < 0 ||
                    instance_check_secrets(instance, consumer, &problem) < 0
                ? json_text(problem.text)
                : NULL;

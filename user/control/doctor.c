@@ -169,6 +169,8 @@ void doctor_answer(const struct instance *instance, struct control_call *call)
     for (size_t i = 0; i < instance->consumer_count; i++) {
         struct error problem;
 
+        if (instance_check_kept(instance, instance->consumers[i], &problem) < 0)
+            say(&(struct finding){call, "error", "policy"}, problem.text);
         if (instance_check_held_back(instance, instance->consumers[i], &problem) < 0)
             say(&(struct finding){call, "error", "policy"}, problem.text);
         else

@@ -59,6 +59,37 @@ int instance_check_held_back(const struct instance *instance, const struct consu
                    : 0;
 }
 
+int instance_check_kept(const struct instance *instance, const struct consumer *consumer,
+                        struct error *error)
+{
+    const char *name = consumer->policy->consumer;
+    const char *problem = json_string_value(json_object_get(instance->kept, name));
+
+    return problem
+               ? error_set(error, -ESTALE,
+                           "%s keeps the policy last in force until you mend this and reload: %s",
+                           name, problem)
+               : 0;
+}
+
+int instance_check_loaded(const struct instance *instance, const struct consumer *consumer,
+                          struct error *error)
+{
+    const struct policy *policy = consumer->policy;
+    const char *problem =
+        policy->ca.cert ? keyrings_problem(engine_keyrings(instance->engine), policy->consumer)
+                        : NULL;
+    int status = instance_check_held_back(instance, consumer, error);
+
+    if (status == 0)
+        status = instance_check_kept(instance, consumer, error);
+    if (status == 0 && problem)
+        status = error_set(error, -ENOKEY,
+                           "inspected connections of %s fail until you mend this and reload: %s",
+                           policy->consumer, problem);
+    return status;
+}
+
 int instance_check_secrets(const struct instance *instance, const struct consumer *consumer,
                            struct error *error)
 {

@@ -11,6 +11,7 @@ struct instance {
     struct consumer **consumers;
     size_t consumer_count;
     const json_t *problems; /* by name, why each consumer that is held back is. May be NULL */
+    const json_t *kept;     /* likewise, why each that keeps its last policy does */
     bool is_run;            /* whose launcher has closed the gaps that `doctor` would look for */
     bool is_learning;
     const char *run_name;      /* what `--run` takes for it, or NULL */
@@ -40,6 +41,14 @@ int instance_find_consumer(const struct instance *instance, const char *name,
 /* Fails, and says why, if a bad file holds the consumer back. */
 int instance_check_held_back(const struct instance *instance, const struct consumer *consumer,
                              struct error *error);
+
+/* Likewise if it keeps its last policy in place of its file. */
+int instance_check_kept(const struct instance *instance, const struct consumer *consumer,
+                        struct error *error);
+
+/* Likewise for either of those, and if its `ca` could not be read. */
+int instance_check_loaded(const struct instance *instance, const struct consumer *consumer,
+                          struct error *error);
 
 /* Likewise if one of its secrets has never been had. */
 int instance_check_secrets(const struct instance *instance, const struct consumer *consumer,

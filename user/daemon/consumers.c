@@ -20,6 +20,7 @@ void consumer_list_release(struct consumer_list *consumers)
     }
     free(consumers->items);
     json_decref(consumers->problems);
+    json_decref(consumers->kept);
     *consumers = (struct consumer_list){0};
 }
 
@@ -36,13 +37,12 @@ void consumer_list_remove(struct consumer_list *consumers, const char *name)
         consumer_release(removed);
 }
 
-int consumer_list_set_problem(struct consumer_list *consumers, const char *name,
-                              const char *problem)
+int consumer_problems_add(json_t **problems, const char *name, const char *problem)
 {
-    if (!consumers->problems)
-        consumers->problems = json_object();
-    return json_object_get(consumers->problems, name) ||
-                   json_object_set_new(consumers->problems, name, json_text(problem)) == 0
+    if (!*problems)
+        *problems = json_object();
+    return json_object_get(*problems, name) ||
+                   json_object_set_new(*problems, name, json_text(problem)) == 0
                ? 0
                : -ENOMEM;
 }

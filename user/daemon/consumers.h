@@ -6,9 +6,10 @@
 #include "engine/model/consumer.h"
 
 struct consumer_list {
-    struct consumer **items; /* in the order of their files' names */
+    struct consumer **items; /* in the order of their files' names, and then those that are kept */
     size_t count;
     json_t *problems; /* by name, why each stand-in is one. NULL without any */
+    json_t *kept;     /* likewise, why each that keeps its last policy does */
 };
 
 /* Loads every *.yaml and *.yml under the baseline. The first that is bad is -EINVAL. */
@@ -23,8 +24,7 @@ int consumer_list_add_file(struct consumer_list *consumers, const char *path,
 int consumer_list_read_baseline(struct policy_files *baseline, struct error *error);
 
 /* The first one that a consumer is given stays. */
-int consumer_list_set_problem(struct consumer_list *consumers, const char *name,
-                              const char *problem);
+int consumer_problems_add(json_t **problems, const char *name, const char *problem);
 
 /* For a list that no engine has yet. */
 void consumer_list_remove(struct consumer_list *consumers, const char *name);

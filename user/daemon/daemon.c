@@ -227,6 +227,8 @@ static int start(struct daemon *daemon, struct error *error)
     if (status < 0)
         return status;
 
+    daemon->metrics.last_reload_failed = daemon->consumers.problems || daemon->consumers.kept;
+
     /* The takeover runs the loop, and so may serve metrics. */
     daemon->commands =
         (struct control_commands){.instance = {.engine = daemon->engine,
@@ -234,6 +236,7 @@ static int start(struct daemon *daemon, struct error *error)
                                                .consumers = daemon->consumers.items,
                                                .consumer_count = daemon->consumers.count,
                                                .problems = daemon->consumers.problems,
+                                               .kept = daemon->consumers.kept,
                                                .store_grants = daemon_store_grants,
                                                .context = daemon},
                                   .loop = daemon->loop,

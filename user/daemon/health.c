@@ -114,6 +114,16 @@ static void put_authorities(const struct instance *instance, struct evbuffer *ou
     }
 }
 
+static size_t count_faulty(const struct instance *instance)
+{
+    struct error problem;
+    size_t count = 0;
+
+    for (size_t i = 0; i < instance->consumer_count; i++)
+        count += instance_check_loaded(instance, instance->consumers[i], &problem) < 0;
+    return count;
+}
+
 void health_put(const struct instance *instance, struct evbuffer *out)
 {
     const struct engine_status status = engine_status(instance->engine);
@@ -124,7 +134,7 @@ void health_put(const struct instance *instance, struct evbuffer *out)
                              "From a request's start to the head of upstream's response.",
                              status.requests);
     exposition_put_single(out, "consumers_held_back", "Consumers whose policy could not be loaded.",
-                          json_object_size(instance->problems));
+                          count_faulty(instance));
     put_maps(instance->engine, out);
     put_quotas(instance, out);
 

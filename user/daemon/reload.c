@@ -119,6 +119,7 @@ static void on_accepted(void *context)
     daemon->commands.instance.consumers = daemon->consumers.items;
     daemon->commands.instance.consumer_count = daemon->consumers.count;
     daemon->commands.instance.problems = daemon->consumers.problems;
+    daemon->commands.instance.kept = daemon->consumers.kept;
     reloading->is_accepted = true;
     keyrings_settle(engine_keyrings(daemon->engine), true);
 }

@@ -13,7 +13,7 @@
 
 /* Of two files with one consumer, neither is in force. */
 static int hold_back(struct consumer_list *consumers, const char *path, const char *mistake,
-                     const struct warning_sink *warnings, struct error *error)
+                     struct error *error)
 {
     CLEANUP(policy_release) struct policy *read = NULL;
 
@@ -24,12 +24,9 @@ static int hold_back(struct consumer_list *consumers, const char *path, const ch
     const char *gap = read->selector_count > 0 ? SOME_READ : NONE_READ;
     AUTO_FREE char *text = text_format("consumer: '%s'", name);
     AUTO_FREE char *problem = text_format("%s; %s", mistake, gap);
-    AUTO_FREE char *message = text_format(
-        "%s; the consumer %s is held back until a reload succeeds; %s", mistake, name, gap);
 
-    if (!text || !problem || !message || consumer_list_set_problem(consumers, name, problem) < 0)
+    if (!text || !problem || consumer_problems_add(&consumers->problems, name, problem) < 0)
         return error_system(error, -ENOMEM, "cannot load %s", path);
-    warnings->warn(warnings->context, message);
     consumer_list_remove(consumers, name);
     return consumer_list_add(
         consumers, (struct policy_source){.path = path, .text = text, .text_size = strlen(text)},
@@ -53,6 +50,14 @@ int stand_ins_load(const char *directory, const struct warning_sink *warnings,
     for (size_t i = 0; status == 0 && i < paths.count; i++)
         if (!has_baseline ||
             consumer_list_add_file(consumers, paths.items[i], &baseline, warnings, &problem) < 0)
-            status = hold_back(consumers, paths.items[i], problem.text, warnings, error);
+            status = hold_back(consumers, paths.items[i], problem.text, error);
     return status;
+}
+
+size_t stand_ins_mistake_length(const char *problem)
+{
+    const char *none = strstr(problem, "; " NONE_READ);
+    const char *gap = none ? none : strstr(problem, "; " SOME_READ);
+
+    return gap ? (size_t)(gap - problem) : strlen(problem);
 }

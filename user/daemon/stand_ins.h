@@ -9,3 +9,6 @@
 /* Fails only if the directory cannot be listed, or memory is short. */
 int stand_ins_load(const char *directory, const struct warning_sink *warnings,
                    struct consumer_list *consumers, struct error *error);
+
+/* A stand-in's problem begins with the mistake, and goes on to what its selectors miss. */
+size_t stand_ins_mistake_length(const char *problem);

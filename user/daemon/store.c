@@ -100,7 +100,7 @@ static json_t *files_json(struct policy_file_list list)
     return files;
 }
 
-/* All consumers have the same baseline, which is stored once. */
+/* The first consumer's baseline is stored for all. One that has another has it beside its file. */
 static bool add_consumer(json_t *stored, const struct consumer *consumer)
 {
     CLEANUP(unpacked_source_release) struct unpacked_source unpacked = {0};
@@ -111,10 +111,12 @@ static bool add_consumer(json_t *stored, const struct consumer *consumer)
 
     json_auto_t *file =
         file_json(&(struct policy_file){source->path, source->text, source->text_size});
+    json_auto_t *baseline = files_json(source->baseline);
+    const json_t *common = json_object_get(stored, "baseline");
     return json_object_set_new(file, "included", files_json(source->others)) == 0 &&
            json_array_append(json_object_get(stored, "files"), file) == 0 &&
-           (json_object_get(stored, "baseline") ||
-            json_object_set_new(stored, "baseline", files_json(source->baseline)) == 0);
+           (json_equal(baseline, common) ||
+            json_object_set(common ? file : stored, "baseline", baseline) == 0);
 }
 
 int store_save_policies(const struct store *store, const struct consumer_list *consumers,
@@ -159,18 +161,18 @@ static int refuse_damaged(const struct store *store, struct error *error)
 int store_load_policies(const struct store *store, struct consumer_list *consumers,
                         struct error *error)
 {
-    CLEANUP(policy_files_release) struct policy_files baseline = {0};
     json_auto_t *stored = NULL;
     int status = load(store, "policies.json", &stored, error);
     const json_t *list = json_object_get(stored, "files");
 
-    if (!read_files(json_object_get(stored, "baseline"), &baseline))
-        status = refuse_damaged(store, error);
     for (size_t i = 0; status == 0 && i < json_array_size(list); i++) {
         CLEANUP(policy_files_release) struct policy_files files = {0};
+        CLEANUP(policy_files_release) struct policy_files baseline = {0};
         const json_t *file = json_array_get(list, i);
+        const json_t *own = json_object_get(file, "baseline");
         const bool is_whole =
-            read_file(file, &files) && read_files(json_object_get(file, "included"), &files);
+            read_file(file, &files) && read_files(json_object_get(file, "included"), &files) &&
+            read_files(own ? own : json_object_get(stored, "baseline"), &baseline);
         struct policy_source source = policy_files_source(&files, &baseline);
 
         source.is_stored = true;

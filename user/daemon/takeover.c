@@ -1,5 +1,6 @@
 #include "daemon/takeover.h"
 
+#include "daemon/kept.h"
 #include "daemon/stand_ins.h"
 #include "util/text.h"
 
@@ -23,6 +24,19 @@ static void drop_removed_cgroups(const struct daemon *daemon, json_t *records)
     }
 }
 
+static void warn_of_each(const struct daemon *daemon, json_t *problems, const char *fate)
+{
+    const char *name;
+    json_t *problem;
+    char consequence[CONSUMER_SIZE + 128];
+
+    json_object_foreach(problems, name, problem) {
+        snprintf(consequence, sizeof(consequence), "the consumer %s %s until a reload succeeds",
+                 name, fate);
+        warn(daemon, json_string_value(problem), consequence);
+    }
+}
+
 int takeover_choose_policies(struct daemon *daemon, json_t **records, struct error *error)
 {
     const struct daemon_options *options = &daemon->options;
@@ -39,27 +53,18 @@ int takeover_choose_policies(struct daemon *daemon, json_t **records, struct err
         count > 0 ? store_load_policies(&daemon->store, &stored, &problem) : -ENOENT;
     if (stored_status == -EPROTO)
         return error_set(error, stored_status, "%s", problem.text);
-    if (stored_status < 0)
-        return stand_ins_load(options->policy_directory, options->warnings, &daemon->consumers,
-                              error);
 
     status =
-        consumer_list_load(options->policy_directory, options->warnings, &daemon->consumers, error);
-    for (size_t i = 0; status == 0 && i < count; i++) {
-        const char *name = json_member(json_array_get(*records, i), "consumer");
-
-        status = consumer_list_check_successor(name, consumer_list_find(&stored, name),
-                                               &daemon->consumers, error);
+        stand_ins_load(options->policy_directory, options->warnings, &daemon->consumers, error);
+    if (status == 0) {
+        status = kept_merge(&daemon->consumers, &stored, *records, error);
+    } else if (stored_status == 0) {
+        problem = *error;
+        status = kept_take_all(&daemon->consumers, &stored, problem.text, error);
     }
-    if (status == 0)
-        return 0;
-
-    warn(daemon, error->text,
-         "the policies that were last in force stay so until a reload succeeds");
-    consumer_list_release(&daemon->consumers);
-    daemon->consumers = stored;
-    stored = (struct consumer_list){0};
-    return 0;
+    warn_of_each(daemon, daemon->consumers.problems, "is held back");
+    warn_of_each(daemon, daemon->consumers.kept, "keeps the policy last in force");
+    return status;
 }
 
 int takeover_restore_grants(struct daemon *daemon, struct error *error)

@@ -4,8 +4,8 @@
 #include "daemon/state.h"
 
 /*
- * Reads the records, and settles on the policy directory. If a reload would refuse that, and
- * workloads depend on us, it settles on the policies that were last in force.
+ * Reads the records, and settles on the good files of the policy directory. The other consumers
+ * are held back, or keep their last policies if anything is attached.
  */
 int takeover_choose_policies(struct daemon *daemon, json_t **records, struct error *error);
 

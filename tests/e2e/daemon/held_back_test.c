@@ -10,6 +10,11 @@ static struct outcome attach(const char *consumer)
     return PEERGATE("attach", consumer, "--cgroup", served_cgroup(consumer));
 }
 
+static const char *scrape(void)
+{
+    return RUN("curl", "-sS", "--fail", "http://127.0.0.1:9100/metrics").out;
+}
+
 static void assert_held_back(const char *consumer, const char *why)
 {
     const struct outcome outcome = attach(consumer);
@@ -47,28 +52,51 @@ Test(held_back, only_the_consumers_of_bad_files_are_until_a_reload_succeeds)
     assert_status(doctor, 1);
     assert_contains(doctor.out, "typo.yaml:1:7: ");
 
-    /* A reload is all or nothing, and so is a takeover. */
+    /* A reload is all or nothing. A restart takes each good file, and keeps what was in force. */
     served_policy("typo", good);
     assert_reload(2);
     served_kill(daemon);
-    served_start(NULL);
-    assert_held_back("typo", "typo.yaml:1:7: ");
+    served_policy("good", "x: [");
+    served_start(LIST("--metrics", "127.0.0.1:9100"));
+    assert_answer(served_workload("typo", "typo"), "ok", "reach %s %d", WEB_NAME, ECHO_PORT);
+    assert_answer(workload, "ok", "reach %s %d", WEB_NAME, ECHO_PORT);
+    assert_held_back("named", "torn.yaml:");
+    assert_contains(PEERGATE("status").out, "good keeps the policy last in force");
+    assert_contains(PEERGATE("doctor").out, "good.yaml:");
+    assert_contains(scrape(), "\npeergate_consumers_held_back 5\n");
+    assert_contains(scrape(), "\npeergate_last_reload_successful 0\n");
 
+    served_policy("good", good);
     assert_status(SHELL("cd policies; rm torn.yaml lacking.yaml second.yaml pipe.yaml"), 0);
     assert_reload(0);
-    assert_lacks(PEERGATE("status").out, "held back");
-    assert_answer(served_workload("typo", "typo"), "ok", "reach %s %d", WEB_NAME, ECHO_PORT);
+    assert_lacks(PEERGATE("status").out, "mend this");
+    assert_contains(scrape(), "\npeergate_consumers_held_back 0\n");
+    assert_status(attach("twin"), 0);
 }
 
 Test(held_back, all_are_under_a_bad_baseline)
 {
     served_policy("app", policy_allowing(LIST(WEB_NAME), NULL));
-    served_start(LIST("--baseline", lab_write("base.yaml", "deny: [\n")));
+
+    struct process *daemon = served_start(LIST("--baseline", lab_write("base.yaml", "deny: [\n")));
     assert_held_back("app", "base.yaml:2:1: ");
 
     lab_write("base.yaml", "deny: {hosts: [" OTHER_NAME "]}\n");
     assert_reload(0);
-    assert_status(attach("app"), 0);
+
+    struct workload *workload = served_workload("app", "app");
+    assert_answer(workload, WEB_V4, "resolve %s 4", WEB_NAME);
+
+    /* A policy that is kept takes a good baseline, and keeps it beside a stand-in without one. */
+    served_policy("app", "x: [");
+    served_policy("another", "x: [");
+    for (const char *const *text = LIST("deny: {hosts: [" WEB_NAME "]}", "deny: [", "deny: [");
+         *text; text++) {
+        served_kill(daemon);
+        daemon = served_start(LIST("--baseline", lab_write("base.yaml", *text)));
+        assert_contains(PEERGATE("status").out, "app keeps the policy last in force");
+        assert_answer(workload, "EAI_NONAME", "resolve %s", WEB_NAME);
+    }
 }
 
 Test(held_back, a_bad_file_that_hides_the_default_consumer_stops_no_other)

@@ -136,6 +136,7 @@ Test(crash, a_start_with_a_broken_or_missing_file_keeps_the_policy_in_force)
         served_policy("app", *text);
         server = served_start(NULL);
         assert_contains(process_errors(server), "last in force");
+        assert_contains(PEERGATE("status").out, "app keeps the policy last in force");
         assert_served();
     }
 }

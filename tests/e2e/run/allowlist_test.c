@@ -224,7 +224,7 @@ Test(allowlist, a_daemon_refuses_it_and_still_opens_what_an_earlier_release_stor
     assert_status(SHELL("grep -q 2366696c6573 state/boot-*/policies.json\n"
                         "sed -i s/2366696c6573/66696c6573/ state/boot-*/policies.json"),
                   0);
-    assert_contains(process_errors(served_start(NULL)), "last in force stay so");
+    assert_contains(process_errors(served_start(NULL)), "last in force");
     assert_answer(workload, WEB_V4, "resolve %s 4", WEB_NAME);
     assert_answer(workload, "EAI_NONAME", "resolve %s", OTHER_NAME);
 }
