@@ -189,6 +189,17 @@ static int check_hosts(const struct policy *policy, const struct keyring *keyrin
                                          policy->ca.cert, X509_verify_cert_error_string(code));
 }
 
+int intermediate_check_certificates(const struct policy *policy, const struct bytes *certificates,
+                                    struct error *error)
+{
+    CLEANUP(release_certificates) STACK_OF(X509) *all = sk_X509_new_null();
+    const int status = all ? read_certificates(policy->ca.cert, certificates, all, error)
+                           : error_system(error, -ENOMEM, "cannot read %s", policy->ca.cert);
+
+    ERR_clear_error();
+    return status;
+}
+
 int intermediate_parse(const struct policy *policy, const struct bytes *certificates,
                        const struct bytes *key, struct keyring *keyring, struct error *error)
 {

@@ -15,3 +15,7 @@ enum {
  */
 int intermediate_parse(const struct policy *policy, const struct bytes *certificates,
                        const struct bytes *key, struct keyring *keyring, struct error *error);
+
+/* Without the key, only that the file holds certificates. */
+int intermediate_check_certificates(const struct policy *policy, const struct bytes *certificates,
+                                    struct error *error);

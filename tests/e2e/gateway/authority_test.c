@@ -244,7 +244,17 @@ Test(authority, the_owners_own_signs_and_is_read_again_at_a_reload)
     assert_contains(PEERGATE("doctor").out, "chain.crt expires within 9 days");
     assert_contains(PEERGATE("ca", "--rotate", "app").err, "replace that and its key");
 
+    const char *check_as_user = "cp policies/app.yaml .; chmod a+rx . app.yaml chain.crt; "
+                                "setpriv --reuid alice --clear-groups peergate check app.yaml";
+    assert_status(PEERGATE("check", "--strict", "policies"), 0);
+    assert_contains(SHELL(check_as_user).err, "own.key: Permission denied, so it is not checked");
+    assert_status(SHELL(check_as_user), 0);
+    assert_contains(SHELL("rm chain.crt; peergate check policies").err, "chain.crt: No such file");
+    lab_write("chain.crt", "junk");
+    assert_status(SHELL(check_as_user), 2);
+
     assert_status(SHELL("cat root.crt next.crt >chain.crt"), 0);
+    assert_contains(PEERGATE("check", "policies").err, "own.key is not the key of any");
     assert_contains(PEERGATE("reload", "--dry-run").err, "own.key is not the key of any");
     assert_reload(2);
     assert_text(SHELL(issuer).out, "issuer=CN=own\n");
@@ -258,9 +268,11 @@ Test(authority, the_owners_own_signs_and_is_read_again_at_a_reload)
     assert_status(SHELL("chmod 644 own.key"), 0);
     served_start(UPSTREAM_CA);
     assert_contains(PEERGATE("ca", "app").err, "own.key is open to every user");
+    assert_contains(PEERGATE("status").out, "inspected connections of app fail");
     cr_assert_neq(fetch("one", root).status, 0);
     assert_status(SHELL("chmod 600 own.key"), 0);
     assert_reload(0);
+    assert_lacks(PEERGATE("status").out, "inspected connections");
     assert_text(fetch("one", root).out, LAB_PAGE);
 }
 

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "commands/check/authority.h"
 #include "commands/check/print.h"
 #include "commands/check/tests.h"
 #include "policy/lint/lint.h"
@@ -70,7 +71,8 @@ static void check_policy(struct checker *checker, const char *const *paths, size
 
     checker->warnings = 0;
     if (policy_files_add_each(&files, paths, count, &error) < 0 ||
-        policy_load_gathered(&files, &sink, &policy, &error) < 0) {
+        policy_load_gathered(&files, &sink, &policy, &error) < 0 ||
+        check_authority(policy, &sink, &error) < 0) {
         fail(checker, &error);
         return;
     }

@@ -165,3 +165,22 @@ int key_file_read_given(const struct secret_owner *owner, const struct policy *p
     return error_set(error, -EINVAL, "%s: %s",
                      location_format(&policy->ca.where, where, sizeof(where)), problem.text);
 }
+
+int key_file_try_given(const struct secret_owner *owner, const struct policy *policy,
+                       struct error *error)
+{
+    CLEANUP(bytes_wipe) struct bytes certificates = {0};
+    CLEANUP(bytes_wipe) struct bytes key = {0};
+    CLEANUP(keyring_release) struct keyring keyring = {0};
+    int status = read_as(owner, (struct reading){policy->ca.cert, false, &certificates}, error);
+
+    if (status == 0)
+        status = intermediate_check_certificates(policy, &certificates, error);
+    if (status < 0 && status != -EACCES)
+        return status;
+
+    const int key_status = read_as(owner, (struct reading){policy->ca.key, true, &key}, error);
+    if (key_status < 0)
+        return key_status;
+    return status < 0 ? status : intermediate_parse(policy, &certificates, &key, &keyring, error);
+}

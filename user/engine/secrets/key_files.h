@@ -19,3 +19,7 @@ int key_file_remove(const char *state, const char *consumer, struct error *error
 /* Reads the policy's `ca` with the owner's rights. A failure is -EINVAL, and leaves it empty. */
 int key_file_read_given(const struct secret_owner *owner, const struct policy *policy,
                         struct keyring *keyring, struct error *error);
+
+/* Judges as much of it as the owner may read. -EACCES if that is good, but is not all. */
+int key_file_try_given(const struct secret_owner *owner, const struct policy *policy,
+                       struct error *error);
