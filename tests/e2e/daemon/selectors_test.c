@@ -59,6 +59,7 @@ Test(selectors, a_cgroup_that_matches_sends_nothing_unjudged_with_or_without_the
     served_kill(daemon);
     struct workload *late = start_in("ci/job-1");
     struct workload *other = start_in("ci/other");
+    struct workload *fresh = start_in("n/a");
     cr_assert_not(sends(late));
     assert_equal(echo_datagrams(echo, OTHER_V4), 0);
     cr_assert(sends(spare));
@@ -67,10 +68,9 @@ Test(selectors, a_cgroup_that_matches_sends_nothing_unjudged_with_or_without_the
     lab_write("policies/bad.yaml", "x: [");
     lab_write("policies/new.yaml", SITE "applies_to: {cgroups: [n/*]}");
     container_daemon_start(SITE "applies_to: {cgroups: [ci/job-*]}");
-    struct workload *fresh = start_in("n/a");
-    assert_eventually(strstr(container_daemon_status(), "n/a\""));
+    assert_eventually(strstr(container_daemon_status(), "/n\""));
     cr_assert(reaches_site(fresh) && !sends(fresh));
-    assert_status(SHELL("rm policies/bad.yaml; : >policies/new.yaml"), 0);
+    MUST(unlink(lab_path("policies/bad.yaml")));
     assert_reload(0);
     cr_assert(reaches_site(late) && !sends(late) && sends(other));
     cr_assert(sends(start_in("pool/new")));
