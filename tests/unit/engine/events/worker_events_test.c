@@ -15,6 +15,7 @@ Test(worker_events, a_count_of_lost_reports_that_cannot_be_true_is_dropped)
     uint64_t total = 0;
     struct engine engine = {.options = {.sink = add_count, .sink_context = &total}};
     struct attachment attachment = {.engine = &engine,
+                                    .cgroup.path = (char[]){"/sys/fs/cgroup/a"},
                                     .consumer = &(struct consumer){.policy = policy}};
 
     table_insert(&engine.attachments, &attachment.node, &attachment.cgroup.id, sizeof(uint64_t));
