@@ -49,7 +49,7 @@ int pg_link(struct __sk_buff *skb)
     const struct attachment_config config = {.cgroup_id = attachment_of(skb), .mode = HOOK_ENFORCE};
     if (!config.cgroup_id)
         return TC_CONTINUE;
-    apply_verdict(&config, OUTCOME_SOCKET_TYPE, &(struct peer){}, 0, 0);
+    apply_verdict(&config, OUTCOME_SOCKET_TYPE, &(struct peer){}, 0, &(struct caller){});
     return TC_DROP;
 }
 

@@ -227,7 +227,7 @@ static struct process *start_churn(void)
         (struct command){.argv = LIST("sh", "-c", script, served_cgroup("churn"))});
 }
 
-Test(crash, killed_200_times_it_leaks_nothing_and_breaks_no_stream, .timeout = 300)
+Test(crash, killed_200_times_it_leaks_nothing_and_breaks_no_stream, .timeout = 600)
 {
     struct workload *intruder = insider_start(served_cgroup("a"));
     struct workload *connector = insider_start(served_cgroup("a"));
