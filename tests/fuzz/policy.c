@@ -12,6 +12,7 @@
 #include "fuzz/support/files.h"
 #include "policy/lint/lint.h"
 #include "policy/load/pack.h"
+#include "policy/load/salvage.h"
 #include "util/text.h"
 
 enum {
@@ -104,6 +105,14 @@ static void learn(const struct policy_source *source, struct policy *base, struc
     REQUIRE(loaded->deny_rule_count == base->deny_rule_count);
 }
 
+static void salvage(struct input yaml)
+{
+    AUTO_FREE char *path = scratch_write("bad.yaml", yaml);
+    CLEANUP(policy_release) struct policy *policy = NULL;
+
+    REQUIRE(policy_salvage(path, &policy) == 0 && policy->endpoint_count == 0);
+}
+
 void fuzz_one(struct input input)
 {
     struct input options = input_until(&input, "#log\n");
@@ -130,6 +139,8 @@ void fuzz_one(struct input input)
 
     if (policy_load(&source, &sink, &policy, &error) < 0) {
         check_message(NULL, error.text);
+        if (source.for_daemon)
+            salvage(yaml);
         return;
     }
     policy_lint(policy, &sink);

@@ -130,12 +130,12 @@ Test(served, without_its_process_in_the_daemon_a_run_stays_confined_and_is_clear
     assert_answer(bob, "EPERM", "tcp %s %d", OTHER_V4, ECHO_PORT);
     assert_answer(bob, "ok", "reach %s %d", WEB_NAME, ECHO_PORT);
 
-    struct wire *wire = wire_start();
+    const size_t reached = echo_connections(programs_echo(), WEB_V4);
     const char *const *reload = LIST("peergate", "reload", "--run", run_name(bob));
     lab_write(policy, policy_allowing(LIST(OTHER_NAME), ""));
     assert_status(as("bob", reload), 0);
     assert_lacks(workload_ask(bob, "tcp %s %d", WEB_V4, ECHO_PORT), "ok");
-    assert_equal(WIRE_COUNT(wire, .to = WEB_V4), 0);
+    assert_equal(echo_connections(programs_echo(), WEB_V4), reached);
     assert_status(workload_finish(bob), 0);
 
     cr_assert(lab_exists(bobs_cgroup()));
