@@ -1,11 +1,12 @@
-# The tests with real container engines. Their two systems take 1 GB, so they are not part of `make test`.
+# The tests with real container engines and systemd. Their systems take over 1 GB, so they are not
+# part of `make test`.
 
 ENGINE_SOURCES  := $(wildcard tests/engines/*.c tests/e2e/support/*.c) tests/lab/endpoint.c
 ENGINE_PACKAGES := docker.io,podman,runc,crun,iptables,nftables,iproute2,netavark,aardvark-dns,procps
 ENGINE_PROGRAMS := $(addprefix $(BUILD)/,engines peergate.deb lab/probe-musl engines-bookworm.tar \
                                          engines-trixie.tar systemd-root.tar lab/probe)
 
-test-engines: ## Run Docker, Podman and containerd of Debian 12 and 13, in the lab; with sudo
+test-engines: ## Run systemd, Docker, Podman and containerd, in the lab; with sudo
 	$(call prepare,unit e2e,$(ENGINE_PROGRAMS))
 	$(Q)$(LAB) tools/run-tests $(BUILD)/engines '$(FILTER)' --jobs 1
 
@@ -19,5 +20,11 @@ $(BUILD)/engines-bookworm.tar: tests/lab/debian-root
 
 $(BUILD)/engines-trixie.tar: tests/lab/debian-root
 	$(call step,ROOT) $< $@ $(ENGINE_PACKAGES),docker-cli,docker-buildx trixie
+
+$(BUILD)/systemd-root.tar: tests/lab/debian-root
+	$(call step,ROOT) $< $@ systemd,dbus,logrotate
+
+$(BUILD)/peergate.deb: $(DEB)
+	$(Q)ln -sf $(<F) $@
 
 .PHONY: test-engines

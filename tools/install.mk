@@ -79,16 +79,4 @@ $(DEB): $(BUILD)/peergate $(MAN_PAGES) $(POLICIES) $(DOCUMENTS) $(wildcard tools
 need-install need-deb: need-%:
 	@tools/packages check $*
 
-# The systemd tests install the package in a system of their own. That takes a minute to make, so
-# it is kept, and a FILTER that names another suite does without.
-ifeq ($(filter-out systemd% *%,$(FILTER)),)
-E2E_PROGRAMS += $(BUILD)/systemd-root.tar $(BUILD)/peergate.deb
-endif
-
-$(BUILD)/systemd-root.tar: tests/lab/debian-root
-	$(call step,ROOT) $< $@ systemd,dbus,logrotate
-
-$(BUILD)/peergate.deb: $(DEB)
-	$(Q)ln -sf $(<F) $@
-
 .PHONY: install uninstall deb need-install need-deb

@@ -13,15 +13,13 @@ $(SOAK_SOURCES:%.c=$(BUILD)/%.o): | need-unit
 $(BUILD)/soak: $(SOAK_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/modules.a
 	$(call step,LINK) $(CC) $(CFLAGS) -pthread -o $@ $^ $(LINK) $(CRITERION)
 
-# A build folder as the lab expects one. Only peergate and its package differ from the usual.
+# A build folder as the lab expects one. Only peergate differs from the usual.
 SANITIZED        := $(BUILD)/sanitized
-SANITIZED_LINKS  := $(addprefix $(SANITIZED)/,e2e lab npm systemd-root.tar)
+SANITIZED_LINKS  := $(addprefix $(SANITIZED)/,e2e lab npm)
 SANITIZED_LLHTTP := $(LLHTTP:$(BUILD)/%=$(SANITIZED)/%)
-SANITIZED_OWN    := $(BUILD)/peergate $(BUILD)/peergate.deb
 
 test-sanitized: ## Run the end-to-end tests against a peergate with ASan and UBSan; with sudo
-	$(call prepare,unit e2e,$(filter-out $(SANITIZED_OWN),$(E2E_PROGRAMS)) $(SANITIZED_LINKS) \
-		$(patsubst $(BUILD)/%,$(SANITIZED)/%,$(filter $(SANITIZED_OWN),$(E2E_PROGRAMS))))
+	$(call prepare,unit e2e,$(E2E_PROGRAMS) $(SANITIZED_LINKS) $(SANITIZED)/peergate)
 	$(Q)tools/run-e2e $(SANITIZED) '$(FILTER)' tools/run-sanitized
 
 $(SANITIZED_LINKS):
@@ -31,17 +29,11 @@ $(SANITIZED_LLHTTP): $(SANITIZED)/llhttp/%.o: | need-build
 	$(call step,CC) $(CC) $(LLHTTP_INCLUDE) -DLLHTTP_STRICT_MODE=1 $(SANITIZE) \
 		-c -o $@ /usr/share/llhttp/$*.c
 
-# Linked statically, the two runtimes print through one hook, and need nothing in a booted system.
+# Linked statically, the two runtimes print through one hook.
 $(SANITIZED)/peergate: $(patsubst %.c,$(SANITIZED)/%.o,$(SOURCES) $(wildcard tests/sanitized/*.c)) \
 		$(SANITIZED_LLHTTP)
 	$(call step,LINK) $(CC) $(SANITIZE) -static-libasan -static-libubsan \
 		-Wl,--wrap=seccomp_load,--wrap=follow_end -o $@ $^ $(LINK)
-
-$(SANITIZED)/peergate.deb: $(BUILD)/peergate.deb $(SANITIZED)/peergate
-	$(call step,DEB) rm -rf $@.tree && dpkg-deb --raw-extract $< $@.tree
-	$(Q)install -m 755 $(SANITIZED)/peergate $@.tree/usr/bin/peergate
-	$(Q)cd $@.tree && find usr -type f -exec md5sum {} + >DEBIAN/md5sums
-	$(Q)dpkg-deb --root-owner-group -Znone --build $@.tree $@ >/dev/null && rm -r $@.tree
 
 # The sanitizers and the linker choose the names there.
 $(BUILD)/lint/tests/sanitized/%.ok: TIDY_EXCEPTIONS := -readability-identifier-naming

@@ -49,6 +49,12 @@ FILE_TESTS := abstract/*|sandboxes/@(*own_proc|*nests|root*)|allowlist/the_worki
 # each of the tracker, the gateway and the daemon.
 KERNEL_TESTS := @(@(enforce|paths|classes|hellos|links|firewall|selectors)/*|lineage/descendants_inherit*run|names/a_wrong*|ranges/a_range_is*|local/at_the_hosts*|attach/open_conn*|served/a_users*|boundary/only*|namespace/@(tcp*|loopback*)|every/@(no_side*|nothing_on*)|pinned/@(only*|unix*)|$(FILE_TESTS))
 
+# The fewest that load the hooks, the link filters and the tracker there, and start each back end.
+KERNEL_SMOKE := @(enforce/an_a*|hellos/curl*|links/the_workload*|lineage/descendants_inherit*run|every/no_side*)
+
+test-kernel-smoke: FILTER = $(KERNEL_SMOKE)
+test-kernel-smoke: test-kernel
+
 test-kernel: ## Run the enforcement tests on Debian's Linux 6.1, under QEMU; with sudo
 	$(call prepare,unit e2e vm,$(PROBED_PROGRAMS) $(BUILD)/kernel/vmlinuz)
 	$(Q)tests/vm/run $(BUILD) '$(or $(FILTER),$(KERNEL_TESTS))'
@@ -133,4 +139,4 @@ $(BUILD)/bench-npm/installed: tools/bench/npm/package.json tools/bench/npm/packa
 $(BUILD)/lab/bench: $(BENCH_SOURCES:%.c=$(BUILD)/%.o)
 	$(call step,LINK) $(CC) $(CFLAGS) -pthread -o $@ $^ $(LINK)
 
-.PHONY: test test-unit test-e2e test-kernel test-upgrade demo bench
+.PHONY: test test-unit test-e2e test-kernel test-kernel-smoke test-upgrade demo bench

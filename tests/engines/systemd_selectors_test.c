@@ -1,7 +1,7 @@
 /* `applies_to`, under a real systemd. Containers are in tests/engines. */
 #include "e2e/support/e2e.h"
 #include "e2e/support/inspect.h"
-#include "e2e/support/machine.h"
+#include "engines/machine.h"
 
 #define FORBIDDEN "probe tcp " OTHER_V4 " " ECHO_PORT_TEXT
 #define ALLOWED   "probe reach " WEB_NAME " " ECHO_PORT_TEXT " 4"

@@ -15,10 +15,10 @@
     "network_policies: {site: {endpoints: [{host: " ONLY_V4_NAME                                   \
     ", port: 80, l7: {access: read-only}}]}}\n"
 #define WRK     "wrk --threads 1 --connections 64 --duration 1s http://" ONLY_V4_NAME SMALL_FILE
-#define DNSPERF "dnsperf -s 127.0.0.1 -d " FOLDER "/queries -l 1"
+#define DNSPERF "dnsperf -s 10.0.0.53 -d " FOLDER "/queries -l 1"
 
 enum {
-    ROUNDS = 3,
+    ROUNDS = 7,
     PROBES = 201,
     PAUSE_US = 2000,
     RAMP_US = 200000,
@@ -88,14 +88,14 @@ static void compare(const char *what, const char *kind, const char *cgroup, cons
         child_finish(&busy);
     }
     child_finish(&quiet);
-    report(what, "times", &ratios, 2);
+    report(what, "times", &ratios, strcmp(cgroup, "unconfined") == 0 ? 0 : 2);
 }
 
 void bench_neighbours(void)
 {
     char line[256] = "";
 
-    shell("mkdir -p " FOLDER "/policies; cd $LAB_CGROUP; mkdir quiet same other");
+    shell("mkdir -p " FOLDER "/policies; cd $LAB_CGROUP; mkdir quiet same other unconfined");
     write_text(FOLDER "/policies/app.yaml", POLICY);
     write_text(FOLDER "/policies/other.yaml", POLICY);
     write_text(FOLDER "/queries", ONLY_V4_NAME " A\n");
@@ -110,7 +110,9 @@ void bench_neighbours(void)
 
     compare("a request, beside another consumer", "request", "other", WRK);
     compare("the same, beside its own consumer", "request", "same", WRK);
+    compare("the same, beside unconfined load", "request", "unconfined", WRK);
     compare("a lookup, beside a flood of them", "lookup", "other", DNSPERF);
+    compare("the same, beside an unconfined flood", "lookup", "unconfined", DNSPERF);
     kill(daemon.pid, SIGTERM);
     child_finish(&daemon);
 }

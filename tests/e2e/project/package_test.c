@@ -1,4 +1,4 @@
-/* What someone gets who clones the project and installs it. systemd_test.c installs the package. */
+/* What someone gets who clones the project and installs it. tests/engines installs the package. */
 #include "e2e/support/e2e.h"
 #include "e2e/support/served.h"
 

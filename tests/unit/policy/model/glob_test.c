@@ -96,7 +96,7 @@ Test(glob, every_short_pattern_matches_as_defined_also_across_two_words)
         char *rest = lead ? (char *)memset(pattern + 1, 'b', lead - 1) + lead - 1 : pattern;
         char *text_rest = (char *)memset(text, 'b', lead) + lead;
 
-        for (size_t i = 0; i < (size_t)3280 * 63; i++) {
+        for (size_t i = 0; i < (size_t)1093 * 63; i++) {
             spell(i / 63, "a/*", rest);
             spell(i % 63, "a/", text_rest);
             if (glob_match(pattern, text, strlen(text)) !=

@@ -4,7 +4,7 @@
 #include "e2e/support/fixture.h"
 #include "e2e/support/gated.h"
 #include "e2e/support/inspect.h"
-#include "e2e/support/machine.h"
+#include "engines/machine.h"
 
 #define DROPIN    "/etc/systemd/system/app.service.d/zz-peergate.conf"
 #define EVENTS    "/var/log/peergate/events.log"

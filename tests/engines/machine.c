@@ -1,4 +1,4 @@
-#include "e2e/support/machine.h"
+#include "engines/machine.h"
 
 #include "e2e/support/container.h"
 
