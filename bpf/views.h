@@ -18,12 +18,14 @@
     SKIP_16;                                                                                       \
     SKIP_16
 
+/* NOLINTBEGIN(readability-identifier-naming): bpftool prints these names. */
 enum __attribute__((packed)) shown_transport {
     none = TRANSPORT_NONE,
     icmp = TRANSPORT_PING,
     tcp = TRANSPORT_TCP,
     udp = TRANSPORT_UDP,
 };
+/* NOLINTEND(readability-identifier-naming) */
 
 struct shown_approval_key {
     __u64 cgroup_id;

@@ -233,7 +233,8 @@ Test(crash, killed_many_times_it_leaks_nothing_and_breaks_no_stream, .timeout = 
     struct workload *connector = insider_start(served_cgroup("a"));
     struct process *churn = start_churn();
     unsigned short seed[3] = {1, 2, 3};
-    const long kills = getenv("KILLS") ? strtol(getenv("KILLS"), NULL, 10) : 45;
+    const char *wanted = getenv("KILLS");
+    const long kills = wanted ? strtol(wanted, NULL, 10) : 45;
 
     assert_answer(workload, "ok", "begin stream %s %d", WEB_V4, ECHO_PORT);
     assert_answer(connector, "ok", "begin connect %s %d", WEB_V6, ECHO_PORT);

@@ -34,12 +34,13 @@ static void schedule(struct held_secret *held)
 static void settle(struct held_secret *held, int status, struct bytes *value, uint64_t stamp)
 {
     const bool was_stale = held->failures > 0;
-    const bool is_same = value->data && held->value.data && stamp == held->stamp &&
-                         strcmp(value->data, held->value.data) == 0;
+    const bool has_same_text =
+        value->data && held->value.data && strcmp(value->data, held->value.data) == 0;
+    const bool is_same = has_same_text && stamp == held->stamp;
     const bool is_new = status == 0 && !is_same;
 
     held->failures = status < 0 ? held->failures + 1 : 0;
-    if (status == 0 && (!held->value.data || strcmp(value->data, held->value.data) != 0))
+    if (status == 0 && !has_same_text)
         held->changed = clock_read(CLOCK_BOOTTIME);
     if (status == 0) {
         bytes_wipe(&held->value);
