@@ -102,6 +102,11 @@ int no_reload(struct engine *engine, const struct reload_plan *plan, struct comp
     return error_set(error, -ENOSYS, "there is no kernel");
 }
 
+static void tell_no_worker(void *context, const char *consumer)
+{
+    (void)context, (void)consumer;
+}
+
 static struct daemon *the_daemon(void)
 {
     static struct engine engine;
@@ -113,6 +118,7 @@ static struct daemon *the_daemon(void)
     signal(SIGPIPE, SIG_IGN);
     engine.loop = event_base_new();
     engine.ops = &hooks_datapath;
+    engine.keyrings.on_change = tell_no_worker;
     engine.resolver =
         worker_handle_new(engine.loop, WORKER_RESOLVER, NULL, &(struct worker_callbacks){0});
     REQUIRE(operations_open(&engine) == 0);
