@@ -12,6 +12,7 @@
 #include "fuzz/support/files.h"
 #include "policy/lint/lint.h"
 #include "policy/load/pack.h"
+#include "policy/load/pasted.h"
 #include "policy/load/salvage.h"
 #include "util/text.h"
 
@@ -81,6 +82,7 @@ static void learn(const struct policy_source *source, struct policy *base, struc
     CLEANUP(learned_policy_release) struct learned_policy learned = {0};
     CLEANUP(composition_release) struct composition result = {0};
     CLEANUP(policy_release) struct policy *loaded = NULL;
+    CLEANUP(bytes_release) struct bytes restored = {0};
     struct error error = {""};
 
     base->mode = MODE_AUDIT;
@@ -100,7 +102,8 @@ static void learn(const struct policy_source *source, struct policy *base, struc
     next.text = result.text.data;
     next.text_size = result.text.size;
     REQUIRE(policy_load(&next, NULL, &loaded, &error) == 0);
-    REQUIRE(is_subsequence(source->text, next.text));
+    REQUIRE(pasted_restore(source->text, source->text_size, &restored) == 0);
+    REQUIRE(is_subsequence(restored.data, next.text));
     REQUIRE(loaded->endpoint_count >= base->endpoint_count);
     REQUIRE(loaded->deny_rule_count == base->deny_rule_count);
 }

@@ -133,7 +133,8 @@ void fuzz_reports(struct input input)
     CLEANUP(loop_release) struct event_base *loop = event_base_new();
     CLEANUP(summary_release) struct summary summary;
     struct engine engine = {.options = {.sink = take_event, .sink_context = &summary}};
-    struct attachment attachment = {.engine = &engine, .consumer = the_consumer()};
+    struct attachment attachment = {
+        .engine = &engine, .consumer = the_consumer(), .cgroup.path = (char[]){"/sys/fs/cgroup/a"}};
     const struct worker_callbacks callbacks = {
         .on_report = on_report, .on_reply = on_reply, .context = &engine};
     struct worker_handle *worker = worker_handle_new(
