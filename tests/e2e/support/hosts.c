@@ -55,6 +55,23 @@ int lab_listen(enum lab_host host, int type, const char *address, uint16_t port)
     return fd;
 }
 
+/* A marker that is lost is sent again, and a late copy is not taken for the next one. */
+static void pass_marker(int sender, int receiver, const struct endpoint *far, size_t marker)
+{
+    const int pause_ms = 500;
+
+    for (int waited = 0; waited < TIMEOUT_MS; waited += pause_ms) {
+        size_t arrived;
+
+        MUST(sendto(sender, &marker, sizeof(marker), 0, &far->any, far->size));
+        while (poll(&(struct pollfd){.fd = receiver, .events = POLLIN}, 1, pause_ms) == 1)
+            if (MUST(recv(receiver, &arrived, sizeof(arrived), 0)) == sizeof(arrived) &&
+                arrived == marker)
+                return;
+    }
+    fail("the barrier's marker did not reach the far host");
+}
+
 /*
  * A packet on a veth or on loopback waits in a queue of the processor that sent it. So a marker
  * sent from each processor in turn arrives after all that was under way.
@@ -70,18 +87,13 @@ void lab_barrier(void)
     assert_eventually(bind(receiver, &far.any, far.size) == 0);
     MUST(sched_getaffinity(0, sizeof(allowed), &allowed));
     for (size_t processor = 0; processor < CPU_SETSIZE; processor++) {
-        struct pollfd arrival = {.fd = receiver, .events = POLLIN};
         cpu_set_t one = {0};
-        char marker = 0;
 
         if (!CPU_ISSET(processor, &allowed))
             continue;
         CPU_SET(processor, &one);
         MUST(sched_setaffinity(0, sizeof(one), &one));
-        MUST(sendto(sender, &marker, sizeof(marker), 0, &far.any, far.size));
-        if (poll(&arrival, 1, TIMEOUT_MS) != 1)
-            fail("the barrier's marker did not reach the far host");
-        MUST(recv(receiver, &marker, sizeof(marker), 0));
+        pass_marker(sender, receiver, &far, processor);
     }
     MUST(sched_setaffinity(0, sizeof(allowed), &allowed));
 }
